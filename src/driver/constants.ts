@@ -1,0 +1,81 @@
+/** Enumerations and flags of cuda.h. A test compares each with the header. */
+
+/** `CUctx_flags`: the scheduling policy, in the low three bits. */
+export const Scheduling = { auto: 0, spin: 1, yield: 2, blockingSync: 4 } as const
+
+/** `CUctx_flags`: the rest. */
+export const ContextFlag = { schedulingMask: 0x07, mapHost: 0x08, localMemoryResizeToMax: 0x10 } as const
+
+/** `CUlimit` */
+export const Limit = {
+  stackSize: 0,
+  printfFifoSize: 1,
+  mallocHeapSize: 2,
+  deviceRuntimeSyncDepth: 3,
+  deviceRuntimePendingLaunchCount: 4,
+  maxL2FetchGranularity: 5,
+  persistingL2CacheSize: 6
+} as const
+
+/** `CUfunc_cache` */
+export const CacheConfig = { preferNone: 0, preferShared: 1, preferL1: 2, preferEqual: 3 } as const
+
+/** `CUsharedconfig` */
+export const SharedMemoryConfig = { defaultBankSize: 0, fourByteBankSize: 1, eightByteBankSize: 2 } as const
+
+/** `CUfunction_attribute` */
+export const FunctionAttribute = {
+  maxThreadsPerBlock: 0,
+  staticSharedBytes: 1,
+  constantBytes: 2,
+  localBytes: 3,
+  registers: 4,
+  ptxVersion: 5,
+  binaryVersion: 6,
+  maxDynamicSharedBytes: 8,
+  preferredSharedCarveout: 9,
+  nonPortableClusterSizeAllowed: 14
+} as const
+
+/** `CUmoduleLoadingMode` */
+export const LoadingMode = { eager: 1, lazy: 2 } as const
+
+/** `CUjit_option` */
+export const JitOption = {
+  maxRegisters: 0,
+  infoLogBuffer: 3,
+  infoLogBufferSize: 4,
+  errorLogBuffer: 5,
+  errorLogBufferSize: 6,
+  optimizationLevel: 7,
+  debugInfo: 11,
+  verbose: 12,
+  lineInfo: 13
+} as const
+
+/** `CUjitInputType` */
+export const JitInput = { cubin: 0, ptx: 1, fatbin: 2 } as const
+
+/** `CUstream_flags` */
+export const StreamFlag = { nonBlocking: 1 } as const
+
+/** `CUevent_flags` */
+export const EventFlag = { default: 0, disableTiming: 2 } as const
+
+/** `CUstreamCaptureMode` */
+export const CaptureMode = { global: 0, threadLocal: 1, relaxed: 2 } as const
+
+/** `CU_MEMHOSTREGISTER_*` */
+export const HostRegisterFlag = { portable: 1, deviceMap: 2 } as const
+
+/** `CUmemorytype` */
+export const MemoryType = { host: 1, device: 2 } as const
+
+/** `CUmemPool_attribute`. Each value is a 64-bit integer. */
+export const PoolAttribute = { releaseThreshold: 4, reservedBytes: 5, usedBytes: 7 } as const
+
+/** `CU_MEM_ALLOCATION_TYPE_PINNED`, `CU_MEM_LOCATION_TYPE_DEVICE` and two of `CUmemAccess_flags`. */
+export const Pool = { allocationPinned: 1, locationDevice: 1, accessNone: 0, accessReadWrite: 3 } as const
+
+/** `CUlaunchAttributeID` */
+export const LaunchAttribute = { cooperative: 2, clusterDimension: 4 } as const

@@ -1,0 +1,52 @@
+/**
+ * Sizes and field offsets of the cuda.h structs that are packed by hand, on 64-bit little-endian hosts.
+ * Keys are the C names, so a test can compare them with `sizeof` and `offsetof`.
+ */
+export const Struct = {
+  CUlaunchConfig: {
+    size: 56,
+    at: {
+      gridDimX: 0,
+      gridDimY: 4,
+      gridDimZ: 8,
+      blockDimX: 12,
+      blockDimY: 16,
+      blockDimZ: 20,
+      sharedMemBytes: 24,
+      hStream: 32,
+      attrs: 40,
+      numAttrs: 48
+    }
+  },
+  CUlaunchAttribute: { size: 72, at: { id: 0, value: 8 } },
+  CUDA_MEMCPY2D: {
+    size: 128,
+    at: {
+      srcMemoryType: 16,
+      srcHost: 24,
+      srcDevice: 32,
+      srcPitch: 48,
+      dstMemoryType: 72,
+      dstHost: 80,
+      dstDevice: 88,
+      dstPitch: 104,
+      WidthInBytes: 112,
+      Height: 120
+    }
+  },
+  CUmemPoolProps: { size: 88, at: { allocType: 0, "location.type": 8, "location.id": 12 } },
+  CUmemAccessDesc: { size: 12, at: { "location.type": 0, "location.id": 4, flags: 8 } },
+  CUgraphExecUpdateResultInfo: { size: 24, at: { result: 0 } }
+} as const
+
+const TWO_32 = 2 ** 32
+
+/** Writes a non-negative safe integer as 64 bits, without making a BigInt. */
+export const writeU64 = (view: DataView, offset: number, value: number): void => {
+  view.setUint32(offset, value >>> 0, true)
+  view.setUint32(offset + 4, (value / TWO_32) >>> 0, true)
+}
+
+/** Reads 64 bits as a number, which is exact for addresses and sizes. */
+export const readU64 = (view: DataView, offset: number): number =>
+  view.getUint32(offset, true) + view.getUint32(offset + 4, true) * TWO_32

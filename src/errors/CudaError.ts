@@ -1,0 +1,127 @@
+/** The errors of this package. Each has a `_tag` for `Effect.catchTag`, and a message that says what to do next. */
+import * as Data from "effect/Data"
+
+/** What every error carries. `call`, `code` and `codeName` are present when the failure came from the driver. */
+export interface Details {
+  readonly message: string
+  /** The driver function, such as `cuInit`. */
+  readonly call?: string | undefined
+  /** The `CUresult`, such as 100. */
+  readonly code?: number | undefined
+  /** Its name in cuda.h, such as `CUDA_ERROR_NO_DEVICE`. */
+  readonly codeName?: string | undefined
+}
+
+/** One place where a native library was looked for, and why it was not used. */
+export interface LoadAttempt {
+  readonly path: string
+  readonly reason: string
+}
+
+/** Where a kernel faulted. The mock driver knows this; a GPU does not say. */
+export interface FaultLocation {
+  readonly kernel: string
+  readonly block: readonly [x: number, y: number, z: number]
+  readonly thread: readonly [x: number, y: number, z: number]
+  readonly ptxLine?: number | undefined
+  /** Present when the PTX has line information. */
+  readonly source?: { readonly file: string; readonly line: number } | undefined
+}
+
+/** One message from the compiler. */
+export interface Diagnostic {
+  readonly severity: "error" | "warning" | "remark"
+  readonly file: string | undefined
+  readonly line: number | undefined
+  readonly message: string
+}
+
+/** The driver library or NVRTC could not be loaded. */
+export class LibraryMissing extends Data.TaggedError("LibraryMissing")<
+  Details & { readonly library: "cuda" | "nvrtc"; readonly tried: ReadonlyArray<LoadAttempt> }
+> {}
+
+/** The driver works, but the device is absent, hidden or held by another process. */
+export class DeviceUnavailable extends Data.TaggedError("DeviceUnavailable")<Details> {}
+
+/** The driver is broken, mismatched or a stub, or it gave an answer that has no better tag. */
+export class DriverRuntimeFailure extends Data.TaggedError("DriverRuntimeFailure")<Details> {}
+
+/** The device is too old for what was asked. */
+export class UnsupportedHardware extends Data.TaggedError("UnsupportedHardware")<Details> {}
+
+/** This driver, this device or the present state does not offer the operation. */
+export class UnsupportedOperation extends Data.TaggedError("UnsupportedOperation")<Details> {}
+
+/** An allocation failed. The sizes are present where they are known. */
+export class OutOfMemory extends Data.TaggedError("OutOfMemory")<
+  Details & { readonly requestedBytes?: number | undefined; readonly freeBytes?: number | undefined }
+> {}
+
+/** An image could not be read, loaded or linked. `log` is the whole log of the driver's compiler, or empty. */
+export class ModuleLoadFailure extends Data.TaggedError("ModuleLoadFailure")<Details & { readonly log: string }> {}
+
+/** A module or library has no kernel or variable of this name. `available` lists the kernels it has, where known. */
+export class SymbolNotFound extends Data.TaggedError("SymbolNotFound")<
+  Details & { readonly symbol: string; readonly available: ReadonlyArray<string> }
+> {}
+
+/** CUDA C++ source did not compile. `log` is the compiler's whole output. */
+export class CompileFailure extends Data.TaggedError("CompileFailure")<
+  Details & { readonly log: string; readonly diagnostics: ReadonlyArray<Diagnostic> }
+> {}
+
+/** An argument was refused, and nothing was changed. `argument` names it, unless only the driver objected. */
+export class InvalidArgument extends Data.TaggedError("InvalidArgument")<
+  Details & { readonly argument?: string | undefined }
+> {}
+
+/** The resource's scope has closed, or its context was destroyed or reset. */
+export class ResourceReleased extends Data.TaggedError("ResourceReleased")<Details & { readonly resource: string }> {}
+
+/** The thread is not bound to the context that was required. */
+export class ContextNotCurrent extends Data.TaggedError("ContextNotCurrent")<Details> {}
+
+/** A kernel faulted. The device stays unusable until the process restarts. */
+export class DeviceFault extends Data.TaggedError("DeviceFault")<
+  Details & { readonly location?: FaultLocation | undefined }
+> {}
+
+/** What any call into the driver can give. */
+export type DriverError =
+  DeviceUnavailable | DriverRuntimeFailure | DeviceFault | OutOfMemory | InvalidArgument | UnsupportedOperation
+
+/** What an operation that may be the first to load the driver can give. */
+export type InitError = DriverError | LibraryMissing
+
+/** What an operation on a context, or on something a context owns, can give. */
+export type ResourceError = DriverError | ResourceReleased
+
+/** Every error of this package. */
+export type CudaError =
+  | InitError
+  | ResourceReleased
+  | UnsupportedHardware
+  | ModuleLoadFailure
+  | SymbolNotFound
+  | CompileFailure
+  | ContextNotCurrent
+
+const classes = [
+  LibraryMissing,
+  DeviceUnavailable,
+  DriverRuntimeFailure,
+  UnsupportedHardware,
+  UnsupportedOperation,
+  OutOfMemory,
+  ModuleLoadFailure,
+  SymbolNotFound,
+  CompileFailure,
+  InvalidArgument,
+  ResourceReleased,
+  ContextNotCurrent,
+  DeviceFault
+]
+
+/** Whether the value is one of this package's errors. */
+export const isCudaError = (value: unknown): value is CudaError => classes.some((type) => value instanceof type)

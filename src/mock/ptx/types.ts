@@ -1,0 +1,95 @@
+/** What the PTX engine and the simulated driver expect of each other. */
+import type { FaultLocation } from "../../errors/CudaError.js"
+
+export type Dim3 = readonly [x: number, y: number, z: number]
+
+/** One live allocation. `bytes` starts at offset 0 of its own ArrayBuffer, and `base` is a multiple of 256. */
+export interface Segment {
+  readonly base: number
+  readonly bytes: Uint8Array
+}
+
+/**
+ * Device memory as a kernel sees it. Addresses lie between 2^40 and 2^47, which leaves the rest for the engine's
+ * shared, local and parameter windows.
+ */
+export interface DeviceMemory {
+  /**
+   * The contiguous live memory that holds this address. An allocation past 1 GiB is made of several segments, each
+   * created when first touched. A segment may be cached until the next `Run.step`.
+   */
+  segmentAt(address: number): Segment | undefined
+  /** Why there is no segment at this address, such as "4 bytes past the end of a 12-byte allocation". */
+  describe(address: number): string
+}
+
+/** Parsed and linked PTX. It holds no device state, so several contexts can share it. */
+export interface Program {
+  /** The highest `.version` of its units, times ten: 90 for 9.0. */
+  readonly version: number
+  /** The highest `.target` of its units: 90 for sm_90. */
+  readonly target: number
+  readonly kernels: ReadonlyMap<string, KernelInfo>
+  /** Gives the module's `.global` and `.const` variables memory, and writes their initial values. */
+  instantiate(memory: DeviceMemory, allocate: (bytes: number) => number): Instance
+}
+
+export interface KernelInfo {
+  readonly name: string
+  readonly params: ReadonlyArray<{ readonly offset: number; readonly size: number }>
+  readonly staticSharedBytes: number
+  readonly localBytes: number
+  /** From `.maxntid` or `.reqntid`. */
+  readonly maxThreadsPerBlock: number | undefined
+}
+
+export interface Instance {
+  readonly variables: ReadonlyMap<string, { readonly address: number; readonly bytes: number }>
+  /** Translates the kernel if this is its first use, and says what keeps it from running, if anything does. */
+  unsupported(kernel: string): { readonly instruction: string; readonly line: number } | undefined
+  start(launch: Launch): Run
+}
+
+export interface Launch {
+  readonly kernel: string
+  readonly grid: Dim3
+  readonly block: Dim3
+  readonly dynamicSharedBytes: number
+  /** The arguments, laid out as `KernelInfo.params` says. */
+  readonly params: Uint8Array
+  /** Whether every block must be resident at once, so that the grid can synchronise. */
+  readonly cooperative: boolean
+  /** Instructions that one thread may execute before it is taken to be in an endless loop. Has a default. */
+  readonly instructionBudget: number | undefined
+  readonly detectRaces: boolean
+  readonly print: (text: string) => void
+}
+
+/** A launch in progress. Its results do not depend on how it is sliced into steps. */
+export interface Run {
+  /** Runs for about `milliseconds`, and says whether the kernel has finished. Throws `KernelFault`. */
+  step(milliseconds: number): boolean
+}
+
+/** The PTX is malformed, is past a limit, or uses a symbol that no unit defines. */
+export class PtxError extends Error {
+  constructor(
+    message: string,
+    readonly line: number
+  ) {
+    super(message)
+  }
+}
+
+export type FaultKind = "address" | "misaligned" | "assert" | "trap" | "deadlock" | "budget" | "stack" | "race"
+
+/** A running kernel did something that a GPU faults or hangs on. */
+export class KernelFault extends Error {
+  constructor(
+    readonly kind: FaultKind,
+    message: string,
+    readonly location: FaultLocation
+  ) {
+    super(message)
+  }
+}

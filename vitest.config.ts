@@ -1,0 +1,20 @@
+import { fileURLToPath } from "node:url"
+import { defineConfig } from "vitest/config"
+
+const source = (path: string) => fileURLToPath(new URL(`./src/${path}`, import.meta.url))
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^effect-cuda$/, replacement: source("index.ts") },
+      { find: /^effect-cuda\/testing$/, replacement: source("testing.ts") }
+    ]
+  },
+  test: {
+    include: ["test/**/*.test.ts"],
+    // A CUDA context belongs to its process, so each test file gets a process of its own.
+    pool: "forks",
+    testTimeout: 60_000,
+    hookTimeout: 120_000
+  }
+})
