@@ -1,0 +1,79 @@
+/** The backend over libcuda. Making one loads nothing and starts no thread. */
+import { availableParallelism } from "node:os"
+import { setImmediate as nextTurn } from "node:timers/promises"
+import { type Backend, type Library, LibraryLoadError } from "../Backend.js"
+import { type DriverApi, signatures } from "../signatures.js"
+import { bindCalls } from "./binding.js"
+import { driverCandidates } from "./candidates.js"
+import { CopyThreads, defaultCopyThreads, isCopyThreadCount } from "./CopyThreads.js"
+import { DriverThread } from "./DriverThread.js"
+import { exportsSymbol, messageOf, openSharedLibrary, type SharedLibrary } from "./sharedLibrary.js"
+
+export interface NativeOptions {
+  /** The only file to try. Empty means unset. */
+  readonly library?: string | undefined
+  /** How many threads help with large copies. Anything but a count in range means the default. */
+  readonly copyThreads?: number | undefined
+}
+
+/** This thread's libraries, by real path. */
+const libraries = new Map<string, Library>()
+
+const makeLibrary = (shared: SharedLibrary): Library => {
+  const exported = new Map<string, boolean>()
+  const { address } = shared.koffi
+  return {
+    path: shared.path,
+    api: bindCalls(shared, signatures) as unknown as DriverApi,
+    has(name) {
+      if (!exported.has(name)) exported.set(name, exportsSymbol(shared.handle, name))
+      return exported.get(name) === true
+    },
+    // koffi takes a SharedArrayBuffer only through a view, and an empty view suits a buffer of any size.
+    addressOf: (buffer) => (buffer.byteLength === 0 ? 0 : Number(address(new DataView(buffer, 0, 0)))),
+    explain: () => undefined
+  }
+}
+
+const loadLibrary = async (thread: DriverThread): Promise<Library> => {
+  await nextTurn()
+  // The driver thread does the search and the slow first mapping. Opening the same name here only finds it loaded.
+  const candidate = await thread.open().catch((error: unknown) => {
+    throw error instanceof LibraryLoadError
+      ? error
+      : new LibraryLoadError([{ path: "the driver thread", reason: messageOf(error) }])
+  })
+  const { library: shared, tried } = await openSharedLibrary([candidate], "cuInit")
+  if (shared === undefined) throw new LibraryLoadError(tried)
+  const library = libraries.get(shared.path) ?? makeLibrary(shared)
+  libraries.set(shared.path, library)
+  return library
+}
+
+export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}): Backend => {
+  const candidates = library ? [library] : driverCandidates(process)
+  const thread = new DriverThread(candidates)
+  const count = isCopyThreadCount(copyThreads) ? copyThreads : defaultCopyThreads(availableParallelism())
+  const copier = count === 0 ? undefined : new CopyThreads(count)
+  let loading: Promise<Library> | undefined
+  return {
+    runsCubins: true,
+    copier,
+    load() {
+      if (candidates.length === 0) {
+        const reason = `CUDA has no driver for ${process.platform} on ${process.arch}`
+        return Promise.reject(new LibraryLoadError([{ path: "libcuda", reason }]))
+      }
+      return (loading ??= loadLibrary(thread).catch((error: unknown) => {
+        loading = undefined
+        throw error
+      }))
+    },
+    offload: (context, name, ...args) => thread.call(context, name, args),
+    async close() {
+      // A load that has not reached the thread yet would start it after it was stopped.
+      await Promise.allSettled([loading])
+      await Promise.all([thread.close(), copier?.close()])
+    }
+  }
+}

@@ -1,0 +1,50 @@
+/** The `Driver` over NVIDIA's driver library. */
+import * as Config from "effect/Config"
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Driver } from "../driver/Driver.js"
+import { isCopyThreadCount, MAX_COPY_THREADS } from "../driver/native/CopyThreads.js"
+import { makeNativeBackend } from "../driver/native/index.js"
+
+export interface Options {
+  /**
+   * The driver library's file, which is then the only one tried. The default is `EFFECT_CUDA_LIBRARY`, and without
+   * that, a search of the usual places.
+   */
+  readonly library?: string | undefined
+  /**
+   * How many threads help with large uploads and downloads, from 0 to 64. The default is half the cores, at most 8,
+   * and none on one or two cores. Any other value logs a warning and means the default.
+   */
+  readonly copyThreads?: number | undefined
+}
+
+const libraryFromConfig = Effect.orElseSucceed(Config.string("EFFECT_CUDA_LIBRARY"), () => undefined)
+
+const make = (options: Options | undefined) =>
+  Effect.gen(function* () {
+    const library = options?.library || (yield* libraryFromConfig)
+    const copyThreads: unknown = options?.copyThreads
+    if (copyThreads !== undefined && !isCopyThreadCount(copyThreads)) {
+      yield* Effect.logWarning(
+        `NativeDriver: copyThreads must be an integer from 0 to ${MAX_COPY_THREADS}. Using the default instead of`,
+        copyThreads
+      )
+    }
+    const backend = yield* Effect.acquireRelease(
+      Effect.sync(() => makeNativeBackend({ library, copyThreads: options?.copyThreads })),
+      (backend) => Effect.promise(() => backend.close())
+    )
+    return Driver.of({ _tag: "Driver", backend })
+  })
+
+/**
+ * Provides `Driver`. It never fails, and loads nothing until first use: a missing library is that use's
+ * `LibraryMissing`. Its threads stop when the Layer closes.
+ */
+export const layer = (options?: Options): Layer.Layer<Driver> => Layer.scoped(Driver, make(options))
+
+/** `layer`, with its options read from configuration. */
+export const layerConfig = (options: Config.Config.Wrap<Options>): Layer.Layer<Driver, ConfigError> =>
+  Layer.scoped(Driver, Effect.flatMap(Config.unwrap(options), make))
