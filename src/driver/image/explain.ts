@@ -1,0 +1,117 @@
+/** Messages for an image that passed the checks and was refused by the driver. */
+import { Status } from "../../errors/status.js"
+import { readCubin } from "./cubin.js"
+import { readFatbin } from "./fatbin.js"
+import { readPtxHeader } from "./ptx.js"
+import { asBuffer, runAtOnce } from "./steps.js"
+import type { Image } from "./types.js"
+
+export interface LoadFacts {
+  readonly status: number
+  /** The error log of the driver's compiler. */
+  readonly log: string
+  readonly computeCapability: { readonly major: number; readonly minor: number } | undefined
+  /** As `cuDriverGetVersion` gives it: 12040 for CUDA 12.4. */
+  readonly driverVersion: number
+}
+
+const fromSource = "or compile the source at run time with CudaModule.fromSource"
+
+/** Names the cause of a failed load or link, and the cure. */
+export const explainLoadFailure = (image: Image, facts: LoadFacts): string => {
+  const { computeCapability, driverVersion, log, status } = facts
+  const driver = `CUDA ${Math.floor(driverVersion / 1000)}.${Math.floor((driverVersion % 1000) / 10)}`
+  const device = computeCapability && computeCapability.major * 10 + computeCapability.minor
+  const gpu = device === undefined ? "this GPU is of another architecture" : `this GPU is sm_${device}`
+  const rebuild = `Rebuild it with \`nvcc -arch=${device === undefined ? "native" : `sm_${device}`}\`, ${fromSource}.`
+  const header = image.kind === "ptx" ? runAtOnce(readPtxHeader(asBuffer(image.bytes))) : undefined
+  const cubin = image.kind === "cubin" ? runAtOnce(readCubin(image.bytes)) : undefined
+
+  if (status === Status.UNSUPPORTED_PTX_VERSION) {
+    const newest = /current version is '([\d.]+)'/.exec(log)?.[1]
+    const what = header?.version === undefined ? "The PTX" : `The PTX (.version ${header.version})`
+    const limit = newest === undefined ? "" : `, which reads PTX up to ${newest}`
+    return `${what} is newer than the driver (${driver}${limit}). Update the driver, build with a toolkit no newer than ${driver}, load a cubin instead, ${fromSource}.`
+  }
+  if (status === Status.JIT_COMPILER_NOT_FOUND) {
+    return "The driver's PTX compiler, libnvidia-ptxjitcompiler, is missing. Reinstall the driver (in a container, mount that library too), or load a cubin."
+  }
+  if (status === Status.JIT_COMPILATION_DISABLED) {
+    return "Compiling PTX is turned off. Unset CUDA_DISABLE_PTX_JIT, or load a cubin."
+  }
+  if (/unresolved extern|undefined reference/i.test(log)) {
+    return `The image uses a symbol that it does not define: ${firstError(log)}. Pass it to CudaModule.link together with the image that defines the symbol, both built as relocatable device code.`
+  }
+  if (/multiple definition/i.test(log)) {
+    return `Two images define the same symbol: ${firstError(log)}. Link each image once, and make shared helpers static or inline.`
+  }
+
+  const noBinary = status === Status.NO_BINARY_FOR_GPU
+  if (header?.target !== undefined && header.architecture !== undefined) {
+    // Code for sm_90a runs on sm_90 alone, and code for sm_100f on the sm_10x family; other PTX runs on anything newer.
+    const unsuited =
+      device !== undefined &&
+      (header.architecture > device ||
+        (header.target.endsWith("a") && header.architecture !== device) ||
+        (header.target.endsWith("f") && !runsOn(header.architecture, device)))
+    if (unsuited || noBinary || /SM version specified by \.target is higher/.test(log)) {
+      return `The PTX targets ${header.target}, but ${gpu}. ${rebuild}`
+    }
+  }
+  if (cubin !== undefined) {
+    if (device === undefined ? noBinary : !runsOn(cubin.architecture, device)) {
+      return `The cubin was built for sm_${cubin.architecture}, but ${gpu}. ${rebuild}`
+    }
+    if (cubin.relocatable) return "The cubin is relocatable device code. Load it with CudaModule.link."
+  }
+  if (image.kind === "fatbin" && noBinary) {
+    const held = runAtOnce(readFatbin(image.bytes)).entries.map(
+      ({ architecture, kind }) => `${kind === "cubin" ? "sm" : kind === "ptx" ? "compute" : "lto"}_${architecture}`
+    )
+    return `The fatbin holds code for ${listOf([...new Set(held)])}, but ${gpu}. ${rebuild}`
+  }
+
+  const detail = log.trim() === "" ? "" : `: ${firstError(log)}`
+  return image.kind === "ptx" || status === Status.INVALID_PTX
+    ? `The driver could not compile the PTX${detail}. Correct it; the error's \`log\` has the compiler's whole output.`
+    : `The driver (${driver}) refused the ${image.kind}${detail}. It is damaged, or from a newer toolkit: rebuild it with one no newer than ${driver}, or update the driver.`
+}
+
+/** Machine code runs within one major version, on the same or a later minor one. */
+const runsOn = (code: number, device: number) => Math.floor(code / 10) === Math.floor(device / 10) && code <= device
+
+const shorten = (text: string, length: number) => (text.length > length ? `${text.slice(0, length)}...` : text)
+
+const firstError = (log: string): string => {
+  const lines = log.trim().split("\n")
+  const line = lines.find((text) => /\b(error|fatal)\b/.test(text)) ?? lines[0]!
+  const bare = line
+    .replace(/^ptxas (application ptx input, )?/, "")
+    .replace(/(; )?\b(error|fatal) *: /, (_, afterLine) => (afterLine ? ": " : ""))
+  return shorten(bare.trim().replace(/\.$/, ""), 300)
+}
+
+const listed = 12
+
+const listOf = (names: ReadonlyArray<string>): string => {
+  const shown = names.slice(0, listed).map((name) => shorten(name, 120))
+  return shown.join(", ") + (names.length > listed ? ` and ${names.length - listed} more` : "")
+}
+
+/** Says which kernels there are, and why a C++ kernel is not found under the name it has in the source. */
+export const explainMissingKernel = (name: string, available: ReadonlyArray<string>): string => {
+  const missing = `The module has no kernel named ${JSON.stringify(shorten(name, 200))}.`
+  if (available.length === 0)
+    return `${missing} Check the name, and that the kernel is declared \`extern "C" __global__\`.`
+
+  // A mangled name holds each identifier after its length: ns::scale<float> is _ZN2ns5scaleIfEE...
+  const identifier = name.split(/[<(]/)[0]!.split("::").at(-1)!.replace("&", "").trim()
+  const mangled = available.filter((other) => other.startsWith("_Z") && hasIdentifier(other, identifier))
+  const alike = available.filter((other) => other.toLowerCase() === name.trim().toLowerCase())
+  const all = `It has: ${listOf([...new Set([...alike, ...mangled, ...available])])}.`
+  if (mangled.length === 0) return `${missing} ${all} Use one of these names.`
+  return `${missing} ${all} C++ has mangled the name to ${shorten(mangled[0]!, 200)}: declare the kernel \`extern "C"\`, use the mangled name, or list the name in the \`names\` option when compiling from source.`
+}
+
+const hasIdentifier = (mangled: string, identifier: string): boolean =>
+  identifier !== "" && mangled.includes(`${identifier.length}${identifier}`)

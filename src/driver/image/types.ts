@@ -1,0 +1,50 @@
+/** An image that must not reach the driver. The message names the cause and the cure. */
+export class ImageError extends Error {
+  override readonly name = "ImageError"
+}
+
+/** PTX as a string, or the bytes of PTX, a cubin or a fatbin. */
+export type ImageInput = string | ArrayBuffer | ArrayBufferView
+
+export type ImageKind = "ptx" | "cubin" | "fatbin"
+
+export interface ParamLayout {
+  readonly offset: number
+  readonly size: number
+}
+
+export interface KernelInfo {
+  readonly name: string
+  /** Known where the kernel was read from machine code. */
+  readonly params: ReadonlyArray<ParamLayout> | undefined
+}
+
+export interface ImageInfo {
+  readonly kind: ImageKind
+  /** Where the image ends, without a terminating NUL or anything after it. */
+  readonly byteLength: number
+  readonly kernels: ReadonlyArray<KernelInfo>
+  /** 90 stands for sm_90. In ascending order. */
+  readonly architectures: ReadonlyArray<number>
+  /** The text of a PTX image, or the readable PTX for the oldest architecture in a fatbin. */
+  readonly ptx: string | undefined
+}
+
+/** An image that passed the checks, in memory that nothing else can change. */
+export interface Image {
+  readonly kind: ImageKind
+  /** Starts at offset 0 of its own buffer. PTX is ASCII, ends in one NUL and has the input's line numbers. */
+  readonly bytes: Uint8Array<ArrayBuffer>
+  /** Reads the whole image, so it is for error messages. Kernels in unreadable parts are left out. */
+  kernelNames(): ReadonlyArray<string>
+}
+
+export const maxImageBytes = 2 ** 30
+
+/** Refuses a size past the limit, before anything of that size is read or allocated. */
+export const checkImageSize = (bytes: number): void => {
+  if (bytes <= maxImageBytes) return
+  throw new ImageError(
+    `The image is ${bytes} bytes, past the limit of 1 GiB. Check that it is the right file, or split the kernels over several modules.`
+  )
+}
