@@ -75,6 +75,10 @@ const fileAt = (koffi, address) => {
   return length > 0 ? name.toString("utf16le", 0, 2 * length) : undefined
 }
 
+/** @param {unknown} name */
+const isFileName = (name) =>
+  typeof name === "string" && name !== "" && !name.includes("\0") && Buffer.byteLength(name) <= MAX_PATH_BYTES
+
 /** @param {string} file */
 const realFile = (file) => {
   try {
@@ -139,9 +143,7 @@ export const exportsSymbol = (handle, name) => {
  * @returns {SharedLibrary | string} The library, not yet pinned, or why it is of no use.
  */
 const open = (koffi, candidate, symbol) => {
-  if (candidate === "" || candidate.includes("\0") || Buffer.byteLength(candidate) > MAX_PATH_BYTES) {
-    return "not a valid file name"
-  }
+  if (!isFileName(candidate)) return "not a valid file name"
   try {
     const handle = koffi.load(candidate)
     if (exportsSymbol(handle, symbol)) {

@@ -1,0 +1,131 @@
+import { randomFillSync } from "node:crypto"
+import { setImmediate as nextTurn } from "node:timers/promises"
+import * as FastCheck from "effect/FastCheck"
+import { describe, expect, it, vi } from "vitest"
+import { Burst, CHUNK_BYTES, UNCLAIMED } from "../../src/driver/native/burst.js"
+import { type CopyThreads, defaultCopyThreads } from "../../src/driver/native/CopyThreads.js"
+import { koffiNow } from "../../src/driver/native/sharedLibrary.js"
+import * as starter from "../../src/driver/native/startWorker.js"
+import { backendFor, patiently, watchWorkers } from "./fakeDriver.js"
+
+const SIZE = 24 * CHUNK_BYTES
+const source = randomFillSync(Buffer.alloc(SIZE))
+const target = Buffer.alloc(SIZE)
+const address = (bytes: Uint8Array) => Number(koffiNow().address(bytes))
+
+const makeCopier = (copyThreads: number) => backendFor({ copyThreads }).copier as CopyThreads
+
+const warmed = async (copier: CopyThreads) => {
+  await vi.waitFor(() => expect(copier.warm()).toBe(true), patiently)
+  return copier
+}
+
+const expectCopies = (copier: CopyThreads, bytes = SIZE, from = 0, to = 0) => {
+  target.fill(0)
+  copier.copy(address(target) + to, address(source) + from, bytes)
+  const expected = Buffer.alloc(SIZE)
+  source.copy(expected, to, from, from + bytes)
+  expect(target.equals(expected)).toBe(true)
+}
+
+/** Has the next thread that starts run another file. */
+const nextThreadRuns = (file: string, extra: object = {}) => {
+  const start = starter.startWorker
+  const spy = vi.spyOn(starter, "startWorker").mockImplementationOnce((_, data) => {
+    spy.mockRestore()
+    return start(new URL(file, import.meta.url), { ...(data as object), ...extra })
+  })
+}
+
+/** A copier whose one thread takes a chunk of the next copy, and then dies or dawdles. */
+const withFaultyThread = async (fault: "die" | "dawdle") => {
+  const claimed = new Int32Array(new SharedArrayBuffer(4))
+  nextThreadRuns("./faultyCopyWorker.js", { fault, claimed })
+  const copier = await warmed(makeCopier(1))
+  // This thread would often finish the whole burst before the other woke.
+  const spy = vi.spyOn(Burst.prototype, "drain").mockImplementationOnce(function (this: Burst) {
+    spy.mockRestore()
+    Atomics.wait(claimed, 0, 0, patiently.timeout)
+    this.drain()
+  })
+  return copier
+}
+
+describe("the copy threads", () => {
+  it("fit the cores, unless a valid count is given", () => {
+    expect([1, 2, 3, 4, 8, 16, 192].map(defaultCopyThreads)).toEqual([0, 0, 1, 2, 4, 8, 8])
+    expect(backendFor({ copyThreads: 0 }).copier).toBeUndefined()
+    for (const copyThreads of [-1, 1.5, NaN, Infinity, 1e6]) {
+      expect(backendFor({ copyThreads }).copier).toEqual(backendFor({}).copier)
+    }
+  })
+
+  it("start when asked, one a turn, and stop at close", async () => {
+    const workers = watchWorkers()
+    const backend = backendFor({ copyThreads: 3 })
+    const copier = backend.copier as CopyThreads
+    expectCopies(copier)
+    const counts = []
+    expect(copier.warm()).toBe(false)
+    for (let turn = 0; turn < 5; turn++) {
+      counts.push(workers.length)
+      copier.warm()
+      await nextTurn()
+    }
+    expect(counts).toEqual([0, 1, 2, 3, 3])
+    expectCopies(copier)
+    await backend.close()
+    expect(workers.map(({ threadId }) => threadId)).toEqual([-1, -1, -1])
+    expectCopies(await warmed(copier))
+  })
+
+  it("copy exactly the range, at any size and alignment", async () => {
+    const copier = await warmed(makeCopier(3))
+    const offset = FastCheck.nat(4096)
+    const size = FastCheck.tuple(FastCheck.nat(22), FastCheck.oneof(FastCheck.nat(1), FastCheck.nat(CHUNK_BYTES)))
+    FastCheck.assert(
+      FastCheck.property(size, offset, offset, ([chunks, rest], from, to) =>
+        expectCopies(copier, chunks * CHUNK_BYTES + rest, from, to)
+      ),
+      { seed: 1, numRuns: 150 }
+    )
+  })
+
+  it("do the work while this thread does none", async () => {
+    const copier = await warmed(makeCopier(2))
+    const spy = vi.spyOn(Burst.prototype, "drain").mockImplementationOnce(function (this: Burst) {
+      spy.mockRestore()
+      this.spin(UNCLAIMED, true, patiently.timeout)
+    })
+    expectCopies(copier)
+  })
+
+  it("lose nothing to one that died while idle, and replace it", async () => {
+    const workers = watchWorkers()
+    const copier = await warmed(makeCopier(1))
+    await workers[0]?.terminate()
+    expectCopies(copier)
+    expectCopies(await warmed(copier))
+    expect(workers).toHaveLength(2)
+  })
+
+  it("fail a copy when one dies holding a chunk, and replace it", async () => {
+    const copier = await withFaultyThread("die")
+    expect(() => expectCopies(copier)).toThrow(/copy thread died/)
+    expectCopies(await warmed(copier))
+  })
+
+  it("wait for one that is only slow", async () => expectCopies(await withFaultyThread("dawdle")))
+
+  it("stop trying when a thread cannot start, and still copy", async () => {
+    const workers = watchWorkers()
+    nextThreadRuns("./absent.js")
+    const copier = makeCopier(1)
+    copier.warm()
+    await vi.waitFor(() => expect(workers[0]?.threadId).toBe(-1), patiently)
+    expect(copier.warm()).toBe(false)
+    await nextTurn()
+    expect(workers).toHaveLength(1)
+    expectCopies(copier)
+  })
+})

@@ -1,0 +1,127 @@
+import { spawnSync } from "node:child_process"
+import { readFileSync } from "node:fs"
+import { dirname } from "node:path"
+import { expect, it } from "vitest"
+import * as constants from "../../src/driver/constants.js"
+import { DeviceAttribute } from "../../src/driver/deviceAttributes.js"
+import { signatures } from "../../src/driver/signatures.js"
+import { Struct } from "../../src/driver/structs.js"
+import { Status } from "../../src/errors/status.js"
+import { describeWith, findCompiler, findInToolkit } from "../support/toolkit.js"
+import { spellings } from "./headerNames.js"
+
+/** One entry of a table, as a C++ constant expression that is true if the entry is right. */
+interface Claim {
+  readonly entry: string
+  /** The identifier of cuda.h that it is about. */
+  readonly subject: string
+  readonly expression: string
+}
+
+type Table<A> = Readonly<Record<string, A>>
+
+/** The tables describe this release. An older header may lack some of their entries. */
+const DESCRIBED_VERSION = 13000
+
+const plain = (name: string) => name.replaceAll("_", "").toLowerCase()
+
+const callClaims = (table: Table<ReadonlyArray<string>>): Array<Claim> =>
+  Object.entries(table).map(([name, kinds]) => {
+    const types = kinds.map((kind) => (kind.endsWith("*") ? `out<k_${kind.slice(0, -1)}>` : `k_${kind}`))
+    // A macro of this name would have the compiler check another version of the call than the one that is bound.
+    const isItself = `sizeof(SPELL(${name})) == sizeof("${name}")`
+    return { entry: name, subject: name, expression: `${isItself} && call<${types.join(", ")}>::fits(${name})` }
+  })
+
+const structClaims = (table: Table<{ readonly size: number; readonly at: Table<number> }>): Array<Claim> =>
+  Object.entries(table).flatMap(([subject, { at, size }]) => [
+    { entry: subject, subject, expression: `sizeof(${subject}) == ${size}` },
+    ...Object.entries(at).map(([field, offset]) => ({
+      entry: `${subject}.${field}`,
+      subject,
+      expression: `__builtin_offsetof(${subject}, ${field}) == ${offset}`
+    }))
+  ])
+
+describeWith(
+  "the tables, against cuda.h",
+  { cc: findCompiler("c++"), header: findInToolkit("include/cuda.h") },
+  ({ cc, header }) => {
+    const text = readFileSync(header, "utf8")
+    const version = Number(/#define CUDA_VERSION (\d+)/.exec(text)?.[1])
+    const identifiers = new Set(text.replace(/\/\*[^]*?\*\//g, "").match(/\w+/g))
+    const byPlainName = new Map(
+      [...identifiers].filter((name) => /^CU(DA)?_[A-Z0-9_]+$/.test(name)).map((name) => [plain(name), name])
+    )
+
+    const constantClaims = (tables: Table<Table<number>>): Array<Claim> =>
+      Object.entries(tables).flatMap(([table, values]) => {
+        const spelling = spellings[table]
+        if (spelling === undefined) throw new Error(`Say in headerNames.ts how cuda.h spells the keys of ${table}`)
+        return Object.entries(values).map(([key, value]) => {
+          const name = spelling.irregular?.[key] ?? key
+          const subject = byPlainName.get(plain(spelling.prefix + name)) ?? name
+          return { entry: `${table}.${key}`, subject, expression: `${subject} == ${value}` }
+        })
+      })
+
+    /** The entries that the compiler objects to. Each claim is given a line of its own, which errors refer to. */
+    const refuted = (all: ReadonlyArray<Claim>): Array<string> => {
+      const claims = all.filter(({ subject }) => version >= DESCRIBED_VERSION || identifiers.has(subject))
+      expect(claims.length).toBeGreaterThan(0)
+      const source = [
+        // This declares every exported version of each call under its own name.
+        "#define __CUDA_API_VERSION_INTERNAL",
+        "#include <cuda.h>",
+        '#include "kinds.h"',
+        "#define QUOTE(name) #name",
+        "#define SPELL(name) QUOTE(name)",
+        '#line 1 "claims"',
+        ...claims.map(({ expression }) => `static_assert(${expression});`)
+      ].join("\n")
+      const flags = ["-x", "c++", "-std=c++17", "-w", "-fsyntax-only", "-I", dirname(header), "-I", import.meta.dirname]
+      const env = { ...process.env, LC_ALL: "C" }
+      const { status, stderr } = spawnSync(cc, [...flags, "-"], { input: source, encoding: "utf8", env })
+      const lines = new Set([...stderr.matchAll(/^claims:(\d+):(?:\d+:)? error/gm)].map((match) => Number(match[1])))
+      if (status !== 0 && lines.size === 0) throw new Error(stderr)
+      return claims.filter((_, index) => lines.has(index + 1)).map(({ entry }) => entry)
+    }
+
+    it("has every signature right", () => expect(refuted(callClaims(signatures))).toEqual([]))
+
+    it("has every struct's size and offsets right", () => expect(refuted(structClaims(Struct))).toEqual([]))
+
+    it("has every constant, device attribute and status right", () =>
+      expect(refuted(constantClaims({ ...constants, DeviceAttribute, Status }))).toEqual([]))
+
+    it("names every status of the header", (context) => {
+      if (version > DESCRIBED_VERSION) context.skip(`cuda.h ${version} is newer than the tables`)
+      const named = [...identifiers].filter((name) => name.startsWith("CUDA_ERROR_"))
+      expect(named.length).toBeGreaterThan(50)
+      expect(named.filter((name) => !(name.slice("CUDA_ERROR_".length) in Status))).toEqual([])
+    })
+
+    it("refutes wrong entries, and only those", () => {
+      const wrong = [
+        ...callClaims({
+          cuInit: ["int"],
+          cuDeviceGet: ["int*"],
+          cuCtxSynchronize: ["handle"],
+          cuMemAlloc_v2: ["u64*", "uint"],
+          // The unversioned export is the one with 32-bit sizes.
+          cuMemAlloc: ["u64*", "u64"],
+          cuDeviceTotalMem_v2: ["uint*", "int"],
+          cuMemsetD16Async: ["u64", "u8", "u64", "handle"],
+          cuModuleGetFunction: ["handle*", "string", "handle"],
+          cuStreamQuery: ["host"],
+          cuCtxGetCurrent: ["handle"],
+          cuEventElapsedTime: ["int*", "handle", "handle"]
+        }),
+        ...structClaims({ CUlaunchConfig: { size: 48, at: { hStream: 28, noSuchField: 0 } } }),
+        ...constantClaims({ Limit: { stackSize: 1 }, DeviceAttribute: { warpSize: 11 }, Status: { NO_DEVICE: 101 } })
+      ]
+      const right = callClaims({ cuCtxSetCurrent: ["handle"] })
+      expect(refuted([...right, ...wrong, ...right])).toEqual(wrong.map(({ entry }) => entry))
+    })
+  }
+)

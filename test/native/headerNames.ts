@@ -1,0 +1,69 @@
+/**
+ * How the keys of each table in constants.ts are spelt in cuda.h. A key is looked up behind its table's prefix,
+ * ignoring case and underscores. Only the keys that this does not find are listed, with their name or the rest of it.
+ */
+export interface Spelling {
+  readonly prefix: string
+  readonly irregular?: Readonly<Record<string, string>>
+}
+
+export const spellings: Readonly<Record<string, Spelling>> = {
+  Status: { prefix: "CUDA_ERROR_", irregular: { SUCCESS: "CUDA_SUCCESS" } },
+  DeviceAttribute: { prefix: "CU_DEVICE_ATTRIBUTE_" },
+  Scheduling: { prefix: "CU_CTX_SCHED_" },
+  ContextFlag: {
+    prefix: "CU_CTX_",
+    irregular: { schedulingMask: "SCHED_MASK", localMemoryResizeToMax: "LMEM_RESIZE_TO_MAX" }
+  },
+  Limit: {
+    prefix: "CU_LIMIT_",
+    irregular: {
+      deviceRuntimeSyncDepth: "DEV_RUNTIME_SYNC_DEPTH",
+      deviceRuntimePendingLaunchCount: "DEV_RUNTIME_PENDING_LAUNCH_COUNT"
+    }
+  },
+  CacheConfig: { prefix: "CU_FUNC_CACHE_" },
+  SharedMemoryConfig: { prefix: "CU_SHARED_MEM_CONFIG_" },
+  FunctionAttribute: {
+    prefix: "CU_FUNC_ATTRIBUTE_",
+    irregular: {
+      staticSharedBytes: "SHARED_SIZE_BYTES",
+      constantBytes: "CONST_SIZE_BYTES",
+      localBytes: "LOCAL_SIZE_BYTES",
+      registers: "NUM_REGS",
+      maxDynamicSharedBytes: "MAX_DYNAMIC_SHARED_SIZE_BYTES",
+      preferredSharedCarveout: "PREFERRED_SHARED_MEMORY_CARVEOUT"
+    }
+  },
+  LoadingMode: { prefix: "CU_MODULE_", irregular: { eager: "EAGER_LOADING", lazy: "LAZY_LOADING" } },
+  JitOption: {
+    prefix: "CU_JIT_",
+    irregular: {
+      infoLogBufferSize: "INFO_LOG_BUFFER_SIZE_BYTES",
+      errorLogBufferSize: "ERROR_LOG_BUFFER_SIZE_BYTES",
+      debugInfo: "GENERATE_DEBUG_INFO",
+      verbose: "LOG_VERBOSE",
+      lineInfo: "GENERATE_LINE_INFO"
+    }
+  },
+  JitInput: { prefix: "CU_JIT_INPUT_", irregular: { fatbin: "FATBINARY" } },
+  StreamFlag: { prefix: "CU_STREAM_" },
+  EventFlag: { prefix: "CU_EVENT_" },
+  CaptureMode: { prefix: "CU_STREAM_CAPTURE_MODE_" },
+  HostRegisterFlag: { prefix: "CU_MEMHOSTREGISTER_" },
+  MemoryType: { prefix: "CU_MEMORYTYPE_" },
+  PoolAttribute: {
+    prefix: "CU_MEMPOOL_ATTR_",
+    irregular: { reservedBytes: "RESERVED_MEM_CURRENT", usedBytes: "USED_MEM_CURRENT" }
+  },
+  Pool: {
+    prefix: "CU_MEM_",
+    irregular: {
+      allocationPinned: "ALLOCATION_TYPE_PINNED",
+      locationDevice: "LOCATION_TYPE_DEVICE",
+      accessNone: "ACCESS_FLAGS_PROT_NONE",
+      accessReadWrite: "ACCESS_FLAGS_PROT_READWRITE"
+    }
+  },
+  LaunchAttribute: { prefix: "CU_LAUNCH_ATTRIBUTE_" }
+}

@@ -1,0 +1,103 @@
+/** Programs that process.test.ts runs: node scenarios.js SCENARIO PACKAGE LIBRARY OTHER_PACKAGE */
+import { once } from "node:events"
+import { createRequire } from "node:module"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import { pathToFileURL } from "node:url"
+import { parentPort, Worker } from "node:worker_threads"
+
+/** @typedef {import("../../src/driver/Backend.js").Backend} Backend */
+
+const [scenario = "", from = "", library = "", other = ""] = process.argv.slice(2)
+
+const makeBackend = async (directory = from) => {
+  /** @type {typeof import("../../src/driver/native/index.js")} */
+  const { makeNativeBackend } = await import(pathToFileURL(join(directory, "driver/native/index.js")).href)
+  return makeNativeBackend({ library, copyThreads: 1 })
+}
+
+/** A backend with both kinds of thread running. Nothing closes it. */
+const running = async () => {
+  const backend = await makeBackend()
+  const loaded = await backend.load()
+  const status = await backend.offload(0, "cuInit", 0)
+  while (backend.copier?.warm() === false) await sleep(5)
+  return { backend, loaded, status }
+}
+
+/** The fake's count of these calls, which starts again if it is unloaded. @param {Backend} backend */
+const count = async (backend) => {
+  /** @type {[number]} */
+  const out = [-1]
+  await backend.offload(0, "cuDeviceGetCount", out)
+  return out[0]
+}
+
+/** @type {Record<string, () => Promise<unknown>>} */
+const scenarios = {
+  async lazy() {
+    const hasKoffi = () => Object.keys(createRequire(import.meta.url).cache).some((file) => file.includes("koffi"))
+    await import(pathToFileURL(join(from, "layers/NativeDriver.js")).href)
+    const backend = await makeBackend()
+    await sleep(20)
+    const before = hasKoffi()
+    await backend.load()
+    return `${before} ${hasKoffi()}`
+  },
+
+  idle: async () => (await running()).status,
+
+  async pending() {
+    const { backend, loaded } = await running()
+    loaded.api.cuEventRecord(0, 0)
+    setTimeout(() => loaded.api.cuEventDestroy_v2(0), 100).unref()
+    return backend.offload(0, "cuCtxSynchronize")
+  },
+
+  async exit() {
+    const { backend, loaded, status } = await running()
+    const memory = new ArrayBuffer(2 ** 23)
+    for (let i = 0; i < 5000; i++) void backend.offload(1, "cuMemGetInfo_v2", [0], [0])
+    backend.copier?.copy(loaded.addressOf(memory), loaded.addressOf(memory) + 2 ** 22, 2 ** 22)
+    process.stdout.write(`${status}`, () => process.exit(0))
+    return new Promise(() => memory)
+  },
+
+  async twoCopies() {
+    const counts = []
+    for (const backend of await Promise.all([makeBackend(), makeBackend(other)])) {
+      /** @type {[number]} */
+      const out = [-1]
+      const { api } = await backend.load()
+      api.cuDeviceGetCount(out)
+      counts.push(out[0], await count(backend))
+    }
+    return counts.join(" ")
+  },
+
+  /** This thread never loads koffi or the library, so between workers only the pins hold them. */
+  async workers() {
+    const counts = []
+    for (let i = 0; i < 6; i++) {
+      const worker = new Worker(new URL(import.meta.url), { argv: ["inWorker", from, library] })
+      const exited = once(worker, "exit")
+      counts.push(...(await once(worker, "message")))
+      if (i % 2 === 1) await worker.terminate()
+      await exited
+      await sleep(5)
+    }
+    return counts.join(" ")
+  },
+
+  inWorker: async () => count((await running()).backend),
+
+  path: async () =>
+    (await makeBackend()).load().then(
+      ({ path }) => path,
+      () => "none"
+    )
+}
+
+const result = await scenarios[scenario]?.()
+if (parentPort === null) console.log(String(result))
+else parentPort.postMessage(result)
