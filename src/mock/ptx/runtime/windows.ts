@@ -1,0 +1,14 @@
+/** The parts of the generic address space that belong to the engine, by the high word of their addresses. */
+export const windows = {
+  shared: 0x1_0000,
+  local: 0x2_0000,
+  param: 0x3_0000,
+  /** The counter behind a cooperative launch's grid barrier. */
+  workspace: 0x4_0000,
+  functions: 0x5_0000
+} as const
+
+export const WORD = 2 ** 32
+
+/** What memory holds before anything is written to it. */
+export const POISON = 0xcdcdcdcd | 0

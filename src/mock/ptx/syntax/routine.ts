@@ -1,0 +1,268 @@
+/** Parses one kernel or device function. */
+import { alignUp, limits } from "../limits.js"
+import type { Instruction, Label, Linkage, Operand, Reference, Register, Routine, SourceLine, Variable } from "./ast.js"
+import { parseConstant, parseCount, parseInteger, parseOffset } from "./constant.js"
+import { parseElement, parseVariable, spaces, type UnitState } from "./declaration.js"
+import { type Lexer, quote } from "./lexer.js"
+import { isSpecialRegister, operandCounts } from "./opcodes.js"
+import { makeRegister, Scope } from "./scope.js"
+
+const hints = new Set([".maxnreg", ".minnctapersm", ".maxnctapersm", ".noreturn", ".maxclusterrank"])
+const abiHints = new Set([".abi_preserve", ".abi_preserve_control"])
+const clusterDirectives = new Set([".reqnctapercluster", ".explicitcluster", ".blocksareclusters"])
+
+export class RoutineParser {
+  private readonly lexer: Lexer
+  private scope = new Scope(undefined)
+  private readonly instructions: Array<Instruction> = []
+  private readonly references: Array<Reference> = []
+  private frameTop = 0
+  private frameBytes = 0
+  private frameAlign = 16
+  private localBytes = 0
+  private argumentBytes = 0
+  private source: SourceLine | undefined
+  private ownFile: number | undefined
+  private readonly inlined = new Map<string, SourceLine>()
+
+  constructor(
+    private readonly state: UnitState,
+    private readonly isKernel: boolean
+  ) {
+    this.lexer = state.lexer
+  }
+
+  parse(linkage: Linkage): Routine {
+    const { isKernel, lexer } = this
+    if (lexer.accept(".attribute")) lexer.skipPast(")")
+    const results = !isKernel && lexer.is("(") ? lexer.parenthesised(() => this.parameter()) : []
+    const { line } = lexer
+    const name = lexer.take("word", "a function's name")
+    const params = lexer.is("(") ? lexer.parenthesised(() => this.parameter()) : []
+    const head = { kind: "routine", name, line, isKernel, linkage, params, results, files: this.state.files } as const
+    const directives = this.directives()
+    if (lexer.accept(";") || (linkage === "extern" && !lexer.is("{")))
+      return { ...head, ...directives, body: undefined }
+    lexer.expect("{")
+    this.statements()
+    this.scope.close(this.state.references)
+    const { frameAlign, frameBytes, instructions, localBytes, references } = this
+    return { ...head, ...directives, body: { instructions, references, frameBytes, frameAlign, localBytes } }
+  }
+
+  private directives() {
+    const { lexer } = this
+    let maxThreads: number | undefined
+    let unsupportedDirective: string | undefined
+    const counts = () => (lexer.at("number") ? lexer.list(() => parseCount(lexer)) : [])
+    for (;;) {
+      if (lexer.accept(".maxntid") || lexer.accept(".reqntid")) maxThreads = counts().reduce((a, b) => a * b, 1)
+      else if (lexer.accept(".pragma")) lexer.skipPast(";")
+      else if (clusterDirectives.has(lexer.text) || hints.has(lexer.text) || abiHints.has(lexer.text)) {
+        const name = lexer.next()
+        if (clusterDirectives.has(name)) unsupportedDirective = name
+        counts()
+      } else return { maxThreads, unsupportedDirective }
+    }
+  }
+
+  private parameter(): Variable | Register {
+    const { lexer } = this
+    if (!this.isKernel && lexer.accept(".reg")) {
+      const register = makeRegister(parseElement(lexer).bits)
+      this.scope.registers.set(lexer.take("word", "a name"), register)
+      return register
+    }
+    lexer.expect(".param")
+    const head = { space: "param", linkage: "internal", element: parseElement(lexer) } as const
+    const variable = parseVariable(this.state, head, this.refer)
+    this.define(variable.name, variable)
+    if (!this.isKernel) return this.placeInFrame(variable)
+    variable.offset = alignUp(this.argumentBytes, variable.align)
+    this.argumentBytes = variable.offset + variable.size
+    if (this.argumentBytes > limits.parameterBytes) {
+      lexer.fail(`A kernel's parameters take more than ${limits.parameterBytes} bytes`)
+    }
+    return variable
+  }
+
+  /** Frame variables fill whole words, so that calls can copy them a word at a time. */
+  private placeInFrame(variable: Variable): Variable {
+    variable.offset = alignUp(this.frameTop, variable.align)
+    this.frameTop = alignUp(variable.offset + variable.size, 4)
+    this.frameBytes = Math.max(this.frameBytes, this.frameTop)
+    this.frameAlign = Math.max(this.frameAlign, variable.align)
+    if (variable.space === "local") this.localBytes += variable.size
+    if (this.frameTop > limits.stackBytes) {
+      this.lexer.fail(`A function has more than ${limits.stackBytes} bytes of local memory`, variable.line)
+    }
+    return variable
+  }
+
+  private define(name: string, definition: Variable | Label): void {
+    if (this.scope.definitions.has(name)) this.lexer.fail(`${quote(name)} is defined twice`)
+    this.scope.definitions.set(name, definition)
+  }
+
+  private readonly refer = (name: string): Reference => {
+    const reference: Reference = { name, line: this.lexer.line, target: undefined }
+    this.scope.pending.push(reference)
+    this.references.push(reference)
+    return reference
+  }
+
+  private statements(): void {
+    const { lexer } = this
+    while (!lexer.accept("}")) {
+      if (lexer.accept("{")) lexer.nested(() => this.block())
+      else if (lexer.at("directive")) this.directive()
+      else if (!lexer.accept(";")) this.labelOrInstruction()
+    }
+  }
+
+  private block(): void {
+    const { frameTop, scope } = this
+    this.scope = new Scope(scope)
+    this.statements()
+    this.scope.close(scope.pending)
+    this.scope = scope
+    this.frameTop = frameTop
+  }
+
+  private directive(): void {
+    const lexer: Lexer = this.lexer
+    if (lexer.accept(".loc")) return this.location()
+    if (lexer.accept(".pragma")) return lexer.skipPast(";")
+    if (lexer.accept(".reg")) this.registers()
+    else {
+      const linkage = lexer.accept(".extern") ? "extern" : "internal"
+      const space = spaces.get(lexer.text) ?? lexer.unexpected("a declaration or an instruction")
+      lexer.next()
+      const head = { space, linkage, element: parseElement(lexer) } as const
+      for (const variable of lexer.list(() => parseVariable(this.state, head, this.refer))) {
+        this.define(variable.name, space === "local" || space === "param" ? this.placeInFrame(variable) : variable)
+      }
+    }
+    lexer.expect(";")
+  }
+
+  private registers(): void {
+    const { lexer, scope } = this
+    const { bits, lanes } = parseElement(lexer)
+    const make = (): Operand =>
+      lanes === 1
+        ? makeRegister(bits)
+        : { kind: "vector", items: Array.from({ length: lanes }, () => makeRegister(bits)) }
+    lexer.list(() => {
+      const name = lexer.take("word", "a register's name")
+      if (!lexer.accept("<")) return scope.registers.set(name, make())
+      const count = parseCount(lexer)
+      lexer.expect(">")
+      return scope.ranges.set(name, { count, make })
+    })
+  }
+
+  /** Code inlined from another file is credited to the line of the function's own file that called it. */
+  private location(): void {
+    const { lexer } = this
+    const position = () => {
+      const [file, line, column] = [parseCount(lexer), parseCount(lexer), parseCount(lexer)]
+      return { file, line, key: `${file} ${line} ${column}` }
+    }
+    const here = position()
+    this.ownFile ??= here.file
+    this.source = here.line === 0 ? this.source : here
+    while (lexer.accept(",")) {
+      if (lexer.accept("inlined_at")) {
+        const caller = position()
+        if (here.file !== this.ownFile) this.source = this.inlined.get(caller.key) ?? caller
+      } else {
+        lexer.expect("function_name")
+        lexer.next()
+        parseOffset(lexer)
+      }
+    }
+    if (this.source !== undefined) this.inlined.set(here.key, this.source)
+  }
+
+  private labelOrInstruction(): void {
+    const lexer: Lexer = this.lexer
+    const guard = lexer.accept("@") ? this.term() : undefined
+    const { line } = lexer
+    let opcode = lexer.take("word", "an instruction")
+    if (guard === undefined && lexer.accept(":")) return this.label(opcode)
+    while (lexer.at("directive")) opcode += lexer.next()
+    const dot = opcode.indexOf(".")
+    const counts = operandCounts.get(dot < 0 ? opcode : opcode.slice(0, dot))
+    if (counts === undefined) lexer.fail(`${quote(opcode)} is not a PTX instruction`, line)
+    const tested = guard?.kind === "not" ? guard.operand : guard
+    if (tested !== undefined && (tested.kind !== "register" || tested.bits !== 1)) {
+      lexer.fail("A guard must be a predicate register", line)
+    }
+    const operands = lexer.is(";") ? [] : lexer.list(() => this.operand(opcode.startsWith("call")))
+    if (operands.length < counts[0] || operands.length > counts[1]) {
+      lexer.fail(`${quote(opcode)} cannot take ${operands.length} operands`, line)
+    }
+    lexer.expect(";")
+    this.instructions.push({ opcode, guard, operands, line, source: this.source })
+  }
+
+  private label(name: string): void {
+    const { lexer } = this
+    const label: Label = { kind: "label", index: this.instructions.length }
+    if (lexer.accept(".branchtargets")) {
+      return this.define(name, { ...label, targets: lexer.list(() => this.refer(lexer.take("word", "a label"))) })
+    }
+    if (lexer.accept(".callprototype") || lexer.accept(".calltargets")) lexer.skipPast(";")
+    this.define(name, label)
+  }
+
+  private operand(inCall: boolean): Operand {
+    const { lexer } = this
+    if (inCall && lexer.is("(")) return { kind: "list", items: lexer.parenthesised(() => this.term()) }
+    if (lexer.accept("[")) return this.address()
+    const first = this.vectorOrTerm()
+    return lexer.accept("|") ? { kind: "pair", items: [first, this.term()] } : first
+  }
+
+  private vectorOrTerm(): Operand {
+    if (!this.lexer.accept("{")) return this.term()
+    const items = this.lexer.list(() => this.term())
+    this.lexer.expect("}")
+    return { kind: "vector", items }
+  }
+
+  private address(): Operand {
+    const { lexer } = this
+    const base = this.term()
+    const offset = parseOffset(lexer)
+    const hasCoordinates = lexer.accept(",")
+    if (hasCoordinates) lexer.list(() => this.vectorOrTerm())
+    lexer.expect("]")
+    if (lexer.accept(".unified") || hasCoordinates) return { kind: "opaque" }
+    return { kind: "address", base, offset }
+  }
+
+  private term(): Operand {
+    const { lexer, scope } = this
+    if (lexer.accept("!")) return { kind: "not", operand: lexer.nested(() => this.term()) }
+    if (!lexer.at("word") || lexer.is("WARP_SZ")) return parseConstant(lexer)
+    const name = lexer.text
+    const operand: Operand | undefined =
+      name === "_"
+        ? { kind: "sink" }
+        : (scope.register(name) ??
+          scope.component(name) ??
+          (isSpecialRegister(name) ? { kind: "special", name } : undefined))
+    if (operand !== undefined) {
+      lexer.next()
+      return operand
+    }
+    const symbol = this.refer(name)
+    lexer.next()
+    if (!lexer.accept("[")) return { kind: "symbol", symbol, offset: parseOffset(lexer) }
+    parseInteger(lexer)
+    lexer.expect("]")
+    return { kind: "opaque" }
+  }
+}
