@@ -5,7 +5,7 @@ import { describe, expect, it, vi } from "vitest"
 import { Burst, CHUNK_BYTES, UNCLAIMED } from "../../src/driver/native/burst.js"
 import { type CopyThreads, defaultCopyThreads } from "../../src/driver/native/CopyThreads.js"
 import { koffiNow } from "../../src/driver/native/sharedLibrary.js"
-import * as starter from "../../src/driver/native/startWorker.js"
+import * as starter from "../../src/driver/native/threads.js"
 import { backendFor, patiently, watchWorkers } from "./fakeDriver.js"
 
 const SIZE = 24 * CHUNK_BYTES
@@ -33,7 +33,7 @@ const nextThreadRuns = (file: string, extra: object = {}) => {
   const start = starter.startWorker
   const spy = vi.spyOn(starter, "startWorker").mockImplementationOnce((_, data) => {
     spy.mockRestore()
-    return start(new URL(file, import.meta.url), { ...(data as object), ...extra })
+    return start(new URL(file, import.meta.url), { ...data, ...extra })
   })
 }
 

@@ -29,6 +29,13 @@ static void *background(void *unused) {
   return unused;
 }
 
+#ifdef OPENING
+__attribute__((constructor)) static void openSlowly(void) {
+  fclose(fopen(OPENING, "w"));
+  usleep(500000);
+}
+#endif
+
 #ifndef NO_INIT
 int cuInit(unsigned flags) {
   pthread_t thread;

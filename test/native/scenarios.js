@@ -1,5 +1,6 @@
 /** Programs that process.test.ts runs: node scenarios.js SCENARIO PACKAGE LIBRARY OTHER_PACKAGE */
 import { once } from "node:events"
+import { existsSync } from "node:fs"
 import { createRequire } from "node:module"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -61,6 +62,27 @@ const scenarios = {
     backend.copier?.copy(loaded.addressOf(memory), loaded.addressOf(memory) + 2 ** 22, 2 ** 22)
     process.stdout.write(`${status}`, () => process.exit(0))
     return new Promise(() => memory)
+  },
+
+  /** Closes at moments spread over the time that a thread takes to start. */
+  async closeEarly() {
+    const began = performance.now()
+    const { backend, status } = await running()
+    const startUp = performance.now() - began
+    await backend.close()
+    for (let i = 0; i < 40; i++) {
+      backend.copier?.warm()
+      await sleep((startUp * i) / 80)
+      await backend.close()
+    }
+    return status
+  },
+
+  /** The library's initializer holds the driver thread inside koffi, and makes a file to say so. */
+  async exitWhileOpening() {
+    void (await makeBackend()).load()
+    while (!existsSync(`${library}.opening`)) await sleep(5)
+    process.exit(0)
   },
 
   async twoCopies() {

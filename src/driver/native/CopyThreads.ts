@@ -3,7 +3,7 @@ import type { Worker } from "node:worker_threads"
 import type { HostCopier } from "../Backend.js"
 import { Burst, busyAt, CHUNK_BYTES, taskAt, UNFINISHED } from "./burst.js"
 import type { Setup } from "./copyWorker.js"
-import { startWorker } from "./startWorker.js"
+import { startWorker, stopWorker } from "./threads.js"
 
 export const MAX_COPY_THREADS = 64
 
@@ -111,7 +111,7 @@ export class CopyThreads implements HostCopier {
     clearImmediate(this.starting)
     this.starting = undefined
     for (const worker of this.workers.values()) {
-      const stopped: Promise<unknown> = worker.terminate().then(() => this.stopping.delete(stopped))
+      const stopped: Promise<unknown> = stopWorker(worker).then(() => this.stopping.delete(stopped))
       this.stopping.add(stopped)
     }
     this.workers.clear()

@@ -2,7 +2,7 @@ import type { Worker } from "node:worker_threads"
 import { LibraryLoadError } from "../Backend.js"
 import { type CallName, signatures } from "../signatures.js"
 import type { Reply, Request, Setup } from "./driverWorker.js"
-import { startWorker } from "./startWorker.js"
+import { startWorker, stopWorker } from "./threads.js"
 
 interface Waiter {
   resolve(reply: Reply): void
@@ -50,7 +50,7 @@ export class DriverThread {
     while (this.waiters.length > 0) await Promise.allSettled([this.newest])
     const worker = this.worker
     this.worker = undefined
-    if (worker !== undefined) this.stopping = Promise.all([this.stopping, worker.terminate()]).then(() => {})
+    if (worker !== undefined) this.stopping = Promise.all([this.stopping, stopWorker(worker)]).then(() => {})
     await this.stopping
   }
 

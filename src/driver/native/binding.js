@@ -1,5 +1,6 @@
 /** Turns the signature table into functions. The calling thread and the driver thread share this file. */
 import { exportsSymbol } from "./sharedLibrary.js"
+import { undisturbed } from "./termination.js"
 
 /**
  * @typedef {import("../signatures.js").Representation} Representation
@@ -85,7 +86,7 @@ export const bindCalls = ({ koffi, handle }, table) => {
       /** @type {Call | undefined} */
       let bound
       /** @type {Call} */
-      const first = (...args) => (bound ??= api[name] = bind(name, kinds))(...args)
+      const first = (...args) => (bound ??= api[name] = undisturbed(() => bind(name, kinds)))(...args)
       return [name, first]
     })
   )

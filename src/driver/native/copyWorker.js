@@ -3,6 +3,7 @@ import { readlinkSync } from "node:fs"
 import { basename } from "node:path"
 import { parentPort, workerData } from "node:worker_threads"
 import { Burst, busyAt, taskAt, UNCLAIMED } from "./burst.js"
+import { undisturbed } from "./termination.js"
 
 /** @typedef {{ memory: SharedArrayBuffer, slot: number }} Setup */
 
@@ -18,7 +19,7 @@ const taskId = () => {
 }
 
 const { memory, slot } = /** @type {Setup} */ (workerData)
-const burst = new Burst(memory)
+const burst = undisturbed(() => new Burst(memory))
 Atomics.store(burst.words, taskAt(slot), taskId())
 parentPort?.postMessage("ready")
 

@@ -5,6 +5,7 @@
 import { realpathSync } from "node:fs"
 import { createRequire } from "node:module"
 import { setImmediate as nextTurn } from "node:timers/promises"
+import { undisturbed } from "./termination.js"
 
 /**
  * @typedef {typeof import("koffi")} Koffi
@@ -93,11 +94,12 @@ const realFile = (file) => {
  * @returns {Koffi}
  */
 export const koffiNow = () => {
-  if (loaded !== undefined) return loaded
-  /** @type {Koffi} */
-  const koffi = require("koffi")
-  for (const file of Object.keys(require.cache)) if (file.endsWith("koffi.node")) pin(koffi, file)
-  return (loaded = koffi)
+  return (loaded ??= undisturbed(() => {
+    /** @type {Koffi} */
+    const koffi = require("koffi")
+    for (const file of Object.keys(require.cache)) if (file.endsWith("koffi.node")) pin(koffi, file)
+    return koffi
+  }))
 }
 
 /**
@@ -112,7 +114,7 @@ export const loadKoffi = async () => {
     await nextTurn()
     const addon = fromKoffi.resolve(`@koromix/koffi-${process.platform}-${process.arch}`)
     await nextTurn()
-    fromKoffi(addon)
+    undisturbed(() => fromKoffi(addon))
   } catch {
     // Loading the prebuilt addon first only spreads the work. koffi has other places to look, and its own errors.
   }
@@ -129,7 +131,7 @@ export const loadKoffi = async () => {
  */
 export const exportsSymbol = (handle, name) => {
   try {
-    handle.symbol(name)
+    undisturbed(() => handle.symbol(name))
     return true
   } catch {
     return false
@@ -159,21 +161,13 @@ const open = (koffi, candidate, symbol) => {
 }
 
 /**
- * Opens the first candidate that loads and exports `symbol`, and pins it. It never rejects: if koffi itself cannot be
- * loaded, that is the one attempt. Opening blocks the thread, so open a large library on a worker first.
- * @param {ReadonlyArray<string>} candidates Paths, or bare names for the system's loader to find.
+ * @param {Koffi} koffi
+ * @param {ReadonlyArray<string>} candidates
  * @param {string} symbol
- * @param {(path: string) => boolean} [isStub] Marks real files that are used only if no other candidate loads.
- * @returns {Promise<Search>}
+ * @param {(path: string) => boolean} isStub
+ * @returns {Search}
  */
-export const openSharedLibrary = async (candidates, symbol, isStub = () => false) => {
-  /** @type {Koffi} */
-  let koffi
-  try {
-    koffi = await loadKoffi()
-  } catch (error) {
-    return { library: undefined, tried: [{ path: "koffi", reason: messageOf(error) }] }
-  }
+const search = (koffi, candidates, symbol, isStub) => {
   /** @type {Array<LoadAttempt>} */
   const tried = []
   /** @param {SharedLibrary} library */
@@ -199,4 +193,23 @@ export const openSharedLibrary = async (candidates, symbol, isStub = () => false
   }
   const last = stub === undefined ? undefined : open(koffi, stub, symbol)
   return typeof last === "object" ? keep(last) : { library: undefined, tried }
+}
+
+/**
+ * Opens the first candidate that loads and exports `symbol`, and pins it. It never rejects: if koffi itself cannot be
+ * loaded, that is the one attempt. Opening blocks the thread, so open a large library on a worker first.
+ * @param {ReadonlyArray<string>} candidates Paths, or bare names for the system's loader to find.
+ * @param {string} symbol
+ * @param {(path: string) => boolean} [isStub] Marks real files that are used only if no other candidate loads.
+ * @returns {Promise<Search>}
+ */
+export const openSharedLibrary = async (candidates, symbol, isStub = () => false) => {
+  /** @type {Koffi} */
+  let koffi
+  try {
+    koffi = await loadKoffi()
+  } catch (error) {
+    return { library: undefined, tried: [{ path: "koffi", reason: messageOf(error) }] }
+  }
+  return undisturbed(() => search(koffi, candidates, symbol, isStub))
 }
