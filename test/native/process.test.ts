@@ -52,12 +52,10 @@ describeFake("in a process of its own", ({ build, directory }) => {
 
   it("ends cleanly on process.exit while its threads are busy", async () => expect(await run("exit")).toBe("0"))
 
-  it("ends cleanly on process.exit while a thread is opening the library", async () => {
-    const library = build({ name: "slow.so", flags: [`-DOPENING="${join(directory, "slow.so.opening")}"`] })
-    expect(await run("exitWhileOpening", { library })).toBe("")
+  it.each(["exitWhileOpening", "stopWhileOpening"])("lets a thread get out of koffi first: %s", async (name) => {
+    const library = build({ name, flags: [`-DOPENING="${join(directory, name)}.opening"`] })
+    expect(await run(name, { library })).toBe("")
   })
-
-  it("closes cleanly while its threads are starting", async () => expect(await run("closeEarly")).toBe("0"))
 
   it("runs from source under tsx", async () =>
     expect(await run("idle", { flags: ["--import", "tsx"], from: join(root, "src") })).toBe("0"))

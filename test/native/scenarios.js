@@ -34,6 +34,11 @@ const count = async (backend) => {
   return out[0]
 }
 
+/** Waits until the library's initializer, which makes this file, holds the driver thread inside koffi. */
+const opening = async () => {
+  while (!existsSync(`${library}.opening`)) await sleep(5)
+}
+
 /** @type {Record<string, () => Promise<unknown>>} */
 const scenarios = {
   async lazy() {
@@ -64,24 +69,20 @@ const scenarios = {
     return new Promise(() => memory)
   },
 
-  /** Closes at moments spread over the time that a thread takes to start. */
-  async closeEarly() {
-    const began = performance.now()
-    const { backend, status } = await running()
-    const startUp = performance.now() - began
-    await backend.close()
-    for (let i = 0; i < 40; i++) {
-      backend.copier?.warm()
-      await sleep((startUp * i) / 80)
-      await backend.close()
-    }
-    return status
+  async stopWhileOpening() {
+    /** @type {typeof import("../../src/driver/native/threads.js")} */
+    const { stopWorker } = await import(pathToFileURL(join(from, "driver/native/threads.js")).href)
+    const started = once(process, "worker")
+    const loading = (await makeBackend()).load().catch(() => {})
+    await opening()
+    await stopWorker((await started)[0])
+    await loading
+    return ""
   },
 
-  /** The library's initializer holds the driver thread inside koffi, and makes a file to say so. */
   async exitWhileOpening() {
     void (await makeBackend()).load()
-    while (!existsSync(`${library}.opening`)) await sleep(5)
+    await opening()
     process.exit(0)
   },
 

@@ -22,7 +22,9 @@ export const startWorker = (entry: URL, data: object): Worker => {
   const flags = new Int32Array(new SharedArrayBuffer(8))
   // Yarn's Plug'n'Play finds packages only through the hooks that it puts in NODE_OPTIONS.
   const env = process.versions["pnp"] === undefined ? {} : process.env
-  const worker = new Worker(entry, { workerData: { ...data, [FLAGS]: flags }, execArgv: [], env })
+  const workerData = { ...data, [FLAGS]: flags }
+  // These threads print nothing, and piping their output would make this thread set up its own streams first.
+  const worker = new Worker(entry, { workerData, execArgv: [], env, stdout: true, stderr: true })
   if (running.size === 0) process.on("exit", beforeExit)
   running.set(worker, flags)
   worker.once("exit", () => {
