@@ -22,6 +22,12 @@ export interface Backend {
   /** Copies between host addresses on several threads. Absent where it would not help. */
   readonly copier: HostCopier | undefined
 
+  /**
+   * A slot for the resource layer: a function that resolves once those of its background releases that can finish
+   * have finished. The mock awaits it before it lists leaks.
+   */
+  idle?: (() => Promise<void>) | undefined
+
   /** Stops this backend's threads once pending calls are done. A later `offload` starts its thread again. */
   close(): Promise<void>
 }

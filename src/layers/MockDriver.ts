@@ -1,0 +1,111 @@
+/** A simulated driver, for running GPU programs and their kernels with no GPU, and for seeing what they did. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import { Driver } from "../driver/Driver.js"
+import { InvalidArgument } from "../errors/CudaError.js"
+import { makeMockBackend, type MockBackend } from "../mock/index.js"
+import type { Call, Failure, Fault, Leak, Options, Violation } from "../mock/types.js"
+import { BadOption, expect } from "../mock/validate.js"
+
+export type {
+  Call,
+  DeviceOptions,
+  Failure,
+  Fault,
+  Leak,
+  Options,
+  StandIn,
+  StandInLaunch,
+  Violation
+} from "../mock/types.js"
+
+/** The service through which this module's functions reach the simulated driver. It has no public members. */
+export interface MockDriver {
+  readonly _tag: "MockDriver"
+  /** @internal */
+  readonly backend: MockBackend
+}
+
+export const MockDriver: Context.Tag<MockDriver, MockDriver> = Context.GenericTag<MockDriver>("effect-cuda/MockDriver")
+
+const checked = <A>(run: () => A): Effect.Effect<A, InvalidArgument> =>
+  Effect.suspend(() => {
+    try {
+      return Effect.succeed(run())
+    } catch (error) {
+      if (!(error instanceof BadOption)) throw error
+      return Effect.fail(new InvalidArgument({ message: error.message, argument: error.argument }))
+    }
+  })
+
+const control = <A>(run: (backend: MockBackend) => A): Effect.Effect<A, InvalidArgument, MockDriver> =>
+  Effect.flatMap(MockDriver, ({ backend }) => checked(() => run(backend)))
+
+/**
+ * Provides `Driver` with no GPU. Each build of the Layer is a fresh machine. Like `NativeDriver.layer`, it has no
+ * error type: a bad option is a defect, an `InvalidArgument` that names it.
+ */
+export const layer = (options?: Options): Layer.Layer<Driver | MockDriver> =>
+  Effect.acquireRelease(Effect.orDie(checked(() => makeMockBackend(options))), (backend) =>
+    Effect.promise(() => {
+      backend.abandon()
+      return backend.close()
+    })
+  ).pipe(
+    Effect.map((backend) =>
+      Context.make(Driver, { _tag: "Driver", backend }).pipe(Context.add(MockDriver, { _tag: "MockDriver", backend }))
+    ),
+    Layer.scopedContext
+  )
+
+/**
+ * What is still live, once work that can run has run and the releases behind it are done. An open context owns a
+ * stream, a pool and more, so ask after it has closed.
+ */
+export const leaks: Effect.Effect<ReadonlyArray<Leak>, never, MockDriver> = Effect.flatMap(MockDriver, ({ backend }) =>
+  Effect.promise(() => backend.leaks())
+)
+
+/** The first 1,000 things done so far that would stall the event loop, corrupt memory or crash on a GPU. */
+export const violations: Effect.Effect<ReadonlyArray<Violation>, never, MockDriver> = Effect.map(
+  MockDriver,
+  ({ backend }) => backend.violations()
+)
+
+/** The latest 20,000 driver calls, oldest first. */
+export const calls: Effect.Effect<ReadonlyArray<Call>, never, MockDriver> = Effect.map(MockDriver, ({ backend }) =>
+  backend.calls()
+)
+
+/** Empties the log that `calls` reads. */
+export const clearCalls: Effect.Effect<void, never, MockDriver> = Effect.map(MockDriver, ({ backend }) =>
+  backend.clearCalls()
+)
+
+/** Makes a driver call fail: by default the next one of that name, once. */
+export const fail = (failure: Failure): Effect.Effect<void, InvalidArgument, MockDriver> =>
+  control((backend) => backend.fail(failure))
+
+/** A hold on stream work. */
+export interface Hold {
+  /** Lets the work run before the scope closes. */
+  readonly release: Effect.Effect<void>
+}
+
+/** Keeps a stream's work from running, as a slow kernel would, until the scope closes. With no argument, holds all. */
+export const hold = (stream?: {
+  readonly handle: bigint
+}): Effect.Effect<Hold, InvalidArgument, MockDriver | Scope.Scope> =>
+  Effect.acquireRelease(
+    control((backend): Hold => {
+      expect(stream === undefined || typeof stream?.handle === "bigint", "stream", "a CudaStream")
+      return { release: Effect.sync(backend.hold(stream && Number(stream.handle))) }
+    }),
+    ({ release }) => release
+  )
+
+/** Faults a device now, as a kernel's illegal address does: its queued work is dropped, and it fails from then on. */
+export const injectFault = (fault?: Fault): Effect.Effect<void, InvalidArgument, MockDriver> =>
+  control((backend) => backend.injectFault(fault))

@@ -1,0 +1,47 @@
+/** Made-up addresses for JavaScript buffers. Like a real address, one does not keep its buffer alive. */
+import { roundUp } from "./model.js"
+import { rangeAt } from "./search.js"
+
+const PAGE = 4096
+/** What malloc puts before a large block, so that no buffer is page-aligned by luck. */
+const HEADER = 16
+
+interface Region {
+  readonly base: number
+  readonly bytes: number
+  readonly buffer: WeakRef<ArrayBufferLike>
+}
+
+export class HostMemory {
+  private readonly known = new WeakMap<ArrayBufferLike, Region>()
+  private regions: Array<Region> = []
+  private next = 2 ** 47
+  private sweepAt = 1024
+
+  addressOf(buffer: ArrayBufferLike): number {
+    const known = this.known.get(buffer)
+    if (known !== undefined && known.bytes >= buffer.byteLength) return known.base
+    if (this.regions.length >= this.sweepAt) {
+      this.regions = this.regions.filter((region) => region.buffer.deref() !== undefined)
+      this.sweepAt = 1024 + 2 * this.regions.length
+    }
+    const region = { base: this.next + HEADER, bytes: buffer.byteLength, buffer: new WeakRef(buffer) }
+    this.next += roundUp(HEADER + region.bytes, PAGE) + PAGE
+    this.known.set(buffer, region)
+    this.regions.push(region)
+    return region.base
+  }
+
+  /** `bytes` at the address, or all up to the end of its buffer. A string says why they are not there. */
+  find(address: number, bytes?: number): Uint8Array | string {
+    const region = rangeAt(this.regions, address)
+    if (region === undefined || address > region.base + region.bytes) return "is in no live buffer"
+    const buffer = region.buffer.deref()
+    if (buffer === undefined) return "is in a buffer that was garbage collected"
+    const offset = address - region.base
+    const length = bytes ?? region.bytes - offset
+    if (offset + length > region.bytes) return `runs past the end of its ${region.bytes}-byte buffer`
+    if (offset + length > buffer.byteLength) return "is in a buffer that was detached or shrunk"
+    return length === 0 ? new Uint8Array(0) : new Uint8Array(buffer, offset, length)
+  }
+}

@@ -1,0 +1,52 @@
+/** Initialisation and device queries. */
+import { DeviceAttribute } from "../../driver/deviceAttributes.js"
+import { Status } from "../../errors/status.js"
+import { type Device, refuse } from "../model.js"
+import type { Attributes } from "../properties.js"
+import { type Calls, demand } from "./Calls.js"
+
+const attributeNames = new Map<number, keyof Attributes>(
+  Object.entries(DeviceAttribute).map(([name, id]) => [id, name as keyof Attributes])
+)
+const LAST_ATTRIBUTE = Math.max(...attributeNames.keys())
+
+export const canAccessPeer = (device: Device, peer: Device): boolean =>
+  device !== peer && device.peerAccess && peer.peerAccess
+
+export const deviceCalls = {
+  cuInit(machine, flags) {
+    demand(flags === 0)
+    if (machine.devices.length === 0) refuse(Status.NO_DEVICE)
+    machine.initialized = true
+  },
+  cuDriverGetVersion(machine, version) {
+    version[0] = machine.version
+  },
+  cuDeviceGetCount(machine, count) {
+    count[0] = machine.devices.length
+  },
+  cuDeviceGet(machine, device, ordinal) {
+    device[0] = machine.device(ordinal).ordinal
+  },
+  cuDeviceGetName(machine, name, length, ordinal) {
+    demand(length > 0 && length <= name.length)
+    const { written } = new TextEncoder().encodeInto(machine.device(ordinal).name, name.subarray(0, length - 1))
+    name[written] = 0
+  },
+  cuDeviceGetUuid_v2(machine, uuid, ordinal) {
+    demand(uuid.length >= 16)
+    uuid.set([...new TextEncoder().encode("effect-cuda-gpu"), machine.device(ordinal).ordinal])
+  },
+  cuDeviceTotalMem_v2(machine, bytes, ordinal) {
+    bytes[0] = machine.device(ordinal).totalMemory
+  },
+  cuDeviceGetAttribute(machine, value, attribute, ordinal) {
+    const { attributes } = machine.device(ordinal)
+    demand(attribute >= 1 && attribute <= LAST_ATTRIBUTE)
+    const name = attributeNames.get(attribute)
+    value[0] = name === undefined ? 0 : attributes[name]
+  },
+  cuDeviceCanAccessPeer(machine, answer, ordinal, peer) {
+    answer[0] = canAccessPeer(machine.device(ordinal), machine.device(peer)) ? 1 : 0
+  }
+} satisfies Partial<Calls>

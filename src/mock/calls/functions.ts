@@ -1,0 +1,98 @@
+/** A kernel's attributes and occupancy. */
+import { CacheConfig, FunctionAttribute } from "../../driver/constants.js"
+import { Status } from "../../errors/status.js"
+import { type Func, refuse, roundUp } from "../model.js"
+import { type Calls, demand, isOneOf } from "./Calls.js"
+
+/** The mock allocates no registers, so it reports a count that never limits occupancy. */
+const REGISTERS = 32
+const LAST_ATTRIBUTE = 15
+
+export const attributeOf = ({ context, entry, module, settings }: Func, attribute: number): number => {
+  const { architecture, attributes } = context.device
+  switch (attribute) {
+    case FunctionAttribute.maxThreadsPerBlock:
+      return Math.min(entry.maxThreadsPerBlock ?? Infinity, attributes.maxThreadsPerBlock)
+    case FunctionAttribute.staticSharedBytes:
+      return entry.staticSharedBytes
+    case FunctionAttribute.localBytes:
+      return entry.localBytes
+    case FunctionAttribute.registers:
+      return REGISTERS
+    case FunctionAttribute.ptxVersion:
+      return module.image.program?.target ?? architecture
+    case FunctionAttribute.binaryVersion:
+      return architecture
+    case FunctionAttribute.maxDynamicSharedBytes:
+      return settings.get(attribute) ?? attributes.maxSharedMemoryPerBlock - entry.staticSharedBytes
+    case FunctionAttribute.preferredSharedCarveout:
+      return settings.get(attribute) ?? -1
+    default:
+      return settings.get(attribute) ?? 0
+  }
+}
+
+export const blocksPerMultiprocessor = (func: Func, threads: number, dynamicSharedBytes: number): number => {
+  const { attributes } = func.context.device
+  if (threads > attributeOf(func, FunctionAttribute.maxThreadsPerBlock)) return 0
+  if (dynamicSharedBytes > attributeOf(func, FunctionAttribute.maxDynamicSharedBytes)) return 0
+  const shared = func.entry.staticSharedBytes + dynamicSharedBytes + attributes.reservedSharedMemoryPerBlock
+  return Math.floor(
+    Math.min(
+      attributes.maxBlocksPerMultiprocessor,
+      attributes.maxThreadsPerMultiprocessor / roundUp(threads, attributes.warpSize),
+      attributes.maxSharedMemoryPerMultiprocessor / roundUp(shared, 128)
+    )
+  )
+}
+
+export const functionCalls = {
+  cuFuncGetAttribute(machine, value, attribute, handle) {
+    const func = machine.get("function", handle)
+    demand(attribute >= 0 && attribute <= LAST_ATTRIBUTE)
+    value[0] = attributeOf(func, attribute)
+  },
+  cuFuncSetAttribute(machine, handle, attribute, value) {
+    const { context, entry, settings } = machine.get("function", handle)
+    const ranges: Record<number, readonly [number, number]> = {
+      [FunctionAttribute.maxDynamicSharedBytes]: [
+        0,
+        context.device.attributes.maxSharedMemoryPerBlockOptin - entry.staticSharedBytes
+      ],
+      [FunctionAttribute.preferredSharedCarveout]: [-1, 100],
+      [FunctionAttribute.nonPortableClusterSizeAllowed]: [0, 1]
+    }
+    const [least, most] = ranges[attribute] ?? refuse(Status.INVALID_VALUE)
+    demand(value >= least && value <= most)
+    settings.set(attribute, value)
+  },
+  cuFuncSetCacheConfig(machine, handle, config) {
+    machine.get("function", handle)
+    demand(isOneOf(CacheConfig, config))
+  },
+  cuFuncGetParamInfo(machine, handle, index, offset, size) {
+    const params = machine.get("function", handle).entry.params ?? refuse(Status.NOT_SUPPORTED)
+    const param = params[index] ?? refuse(Status.INVALID_VALUE)
+    offset[0] = param.offset
+    size[0] = param.size
+  },
+  cuOccupancyMaxActiveBlocksPerMultiprocessor(machine, blocks, handle, threads, sharedBytes) {
+    const func = machine.get("function", handle)
+    demand(threads > 0)
+    blocks[0] = blocksPerMultiprocessor(func, threads, sharedBytes)
+  },
+  cuOccupancyMaxPotentialBlockSize(machine, grid, block, handle, callback, sharedBytes, limit) {
+    const func = machine.get("function", handle)
+    const { multiprocessorCount, warpSize } = func.context.device.attributes
+    demand(callback === 0 && limit >= 0)
+    const largest = Math.min(limit || Infinity, attributeOf(func, FunctionAttribute.maxThreadsPerBlock))
+    let best = { threads: 0, blocks: 0 }
+    for (let warps = Math.ceil(largest / warpSize); warps > 0; warps--) {
+      const threads = Math.min(largest, warps * warpSize)
+      const blocks = blocksPerMultiprocessor(func, threads, sharedBytes)
+      if (threads * blocks > best.threads * best.blocks) best = { threads, blocks }
+    }
+    grid[0] = best.blocks * multiprocessorCount
+    block[0] = best.threads
+  }
+} satisfies Partial<Calls>

@@ -1,0 +1,115 @@
+/** Stream capture and graphs. A graph runs its nodes in the order of their capture, which respects every edge. */
+import { CaptureMode } from "../../driver/constants.js"
+import { Struct } from "../../driver/structs.js"
+import { Status } from "../../errors/status.js"
+import { Allocation } from "../AddressSpace.js"
+import { viewOf } from "../Machine.js"
+import { type Capture, type GraphExec, type Node, refuse, type Step, type Work } from "../model.js"
+import { endCapture, forbidInCapture, streamOf, submit } from "../queue.js"
+import { type Calls, demand, isOneOf } from "./Calls.js"
+
+/** `CUgraphExecUpdateResult` */
+const Update = { success: 0, topologyChanged: 2, nodeTypeChanged: 3 } as const
+
+/** Whether the stream that began the capture follows every node. */
+const isJoined = ({ frontiers, nodes, origin }: Capture): boolean => {
+  const followed = new Set([...(frontiers.get(origin) ?? []), ...nodes.flatMap((node) => node.parents)])
+  return followed.size === nodes.length
+}
+
+const compare = (old: ReadonlyArray<Node>, next: ReadonlyArray<Node>): number => {
+  const edges = (nodes: ReadonlyArray<Node>) => JSON.stringify(nodes.map((node) => node.parents))
+  if (edges(old) !== edges(next)) return Update.topologyChanged
+  return old.every((node, index) => node.work.kind === next[index]?.work.kind) ? Update.success : Update.nodeTypeChanged
+}
+
+const replayOf = (exec: GraphExec): Work => {
+  const { nodes } = exec
+  return {
+    kind: "graph",
+    description: "a graph launch",
+    uses: [exec, ...new Set(nodes.flatMap((node) => node.work.uses))],
+    cost: nodes.reduce((sum, node) => sum + node.work.cost, 1),
+    start: () => {
+      let index = 0
+      let step: Step | undefined
+      return (milliseconds) => {
+        step ??= nodes[index]?.work.start?.()
+        if (step?.(milliseconds) === false) return false
+        step = undefined
+        return ++index >= nodes.length
+      }
+    }
+  }
+}
+
+export const graphCalls = {
+  cuStreamBeginCapture_v2(machine, handle, mode) {
+    const origin = streamOf(machine, handle)
+    demand(isOneOf(CaptureMode, mode))
+    if (origin === origin.context.nullStream) refuse(Status.STREAM_CAPTURE_UNSUPPORTED)
+    if (origin.capture !== undefined) refuse(Status.ILLEGAL_STATE)
+    const { thread } = machine
+    origin.capture = { origin, mode, thread, nodes: [], frontiers: new Map([[origin, []]]), invalidated: false }
+    machine.captures.add(origin.capture)
+  },
+  cuStreamEndCapture(machine, handle, graph) {
+    const stream = streamOf(machine, handle)
+    const capture = stream.capture ?? refuse(Status.ILLEGAL_STATE)
+    if (capture.origin !== stream) refuse(Status.STREAM_CAPTURE_UNMATCHED)
+    if (capture.mode !== CaptureMode.relaxed && capture.thread !== machine.thread) {
+      refuse(Status.STREAM_CAPTURE_WRONG_THREAD)
+    }
+    endCapture(machine, capture)
+    graph[0] = 0
+    if (capture.invalidated) refuse(Status.STREAM_CAPTURE_INVALIDATED)
+    if (!isJoined(capture)) refuse(Status.STREAM_CAPTURE_UNJOINED)
+    graph[0] = machine.handles.add({ kind: "graph", context: stream.context, nodes: capture.nodes })
+  },
+  cuGraphDestroy(machine, handle) {
+    machine.get("graph", handle)
+    machine.handles.remove(handle)
+  },
+  cuGraphInstantiateWithFlags(machine, handle, graphHandle, flags) {
+    const { context, nodes } = machine.get("graph", graphHandle)
+    machine.working()
+    demand(flags <= 0xf)
+    const description = `an executable graph of ${nodes.length} nodes`
+    handle[0] = machine.handles.add({
+      kind: "executable graph",
+      context,
+      nodes,
+      description,
+      pending: 0,
+      state: "live"
+    })
+  },
+  cuGraphUpload(machine, handle, stream) {
+    machine.get("executable graph", handle)
+    forbidInCapture(streamOf(machine, stream))
+  },
+  cuGraphLaunch(machine, handle, streamHandle) {
+    const work = replayOf(machine.get("executable graph", handle))
+    const stream = streamOf(machine, streamHandle)
+    forbidInCapture(stream)
+    const gone = work.uses.find((used) => used.state === "released" || (used instanceof Allocation && used.freed))
+    if (gone !== undefined) {
+      machine.reject("use after release", Status.INVALID_VALUE, `replays work on ${gone.description}, now released`)
+    }
+    submit(machine, stream, work)
+  },
+  cuGraphExecUpdate_v2(machine, handle, graphHandle, info) {
+    const exec = machine.get("executable graph", handle)
+    const { nodes } = machine.get("graph", graphHandle)
+    const { at, size } = Struct.CUgraphExecUpdateResultInfo
+    demand(info.length >= size)
+    const result = compare(exec.nodes, nodes)
+    viewOf(info.fill(0, 0, size)).setInt32(at.result, result, true)
+    if (result !== Update.success) refuse(Status.GRAPH_EXEC_UPDATE_FAILURE)
+    exec.nodes = nodes
+  },
+  cuGraphExecDestroy(machine, handle) {
+    machine.release(machine.get("executable graph", handle))
+    machine.handles.remove(handle)
+  }
+} satisfies Partial<Calls>

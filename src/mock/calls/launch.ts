@@ -1,0 +1,168 @@
+/** Kernel launches. */
+import { FunctionAttribute, LaunchAttribute } from "../../driver/constants.js"
+import { readU64, Struct } from "../../driver/structs.js"
+import { Status } from "../../errors/status.js"
+import { type Machine, viewOf } from "../Machine.js"
+import { type Func, refuse, type Step, type Usable } from "../model.js"
+import type { Dim3, KernelInfo, Launch } from "../ptx/types.js"
+import { streamOf, submit } from "../queue.js"
+import { runStandIn } from "../standIn.js"
+import { type Calls, demand } from "./Calls.js"
+import { attributeOf, blocksPerMultiprocessor } from "./functions.js"
+import { resolveKernel } from "./modules.js"
+
+const PORTABLE_CLUSTER = 8
+const THREADS_PER_MICROSECOND = 10_000
+
+interface Config {
+  readonly grid: Dim3
+  readonly block: Dim3
+  readonly dynamicSharedBytes: number
+  readonly stream: number
+  readonly cooperative: boolean
+  readonly cluster: Dim3 | undefined
+}
+
+const volume = ([x, y, z]: Dim3): number => x * y * z
+
+const dimAt = (view: DataView, offset: number): Dim3 => [
+  view.getUint32(offset, true),
+  view.getUint32(offset + 4, true),
+  view.getUint32(offset + 8, true)
+]
+
+const readConfig = (machine: Machine, address: number): Config => {
+  const { at, size } = Struct.CUlaunchConfig
+  const view = machine.hostView(address, size)
+  let cooperative = false
+  let cluster: Dim3 | undefined
+  for (let index = 0; index < view.getUint32(at.numAttrs, true); index++) {
+    const layout = Struct.CUlaunchAttribute
+    const attribute = machine.hostView(readU64(view, at.attrs) + index * layout.size, layout.size)
+    const id = attribute.getInt32(layout.at.id, true)
+    if (id === LaunchAttribute.cooperative) cooperative = attribute.getInt32(layout.at.value, true) !== 0
+    else if (id === LaunchAttribute.clusterDimension) cluster = dimAt(attribute, layout.at.value)
+    else if (id !== 0) refuse(Status.NOT_SUPPORTED, `the mock driver does not model launch attribute ${id}`)
+  }
+  return {
+    grid: dimAt(view, at.gridDimX),
+    block: dimAt(view, at.blockDimX),
+    dynamicSharedBytes: view.getUint32(at.sharedMemBytes, true),
+    stream: readU64(view, at.hStream),
+    cooperative,
+    cluster
+  }
+}
+
+const within = (dim: Dim3, most: Dim3): boolean => dim.every((size, axis) => size >= 1 && size <= most[axis]!)
+
+const checkConfig = (func: Func, { block, cluster, cooperative, dynamicSharedBytes, grid }: Config): void => {
+  const { attributes } = func.context.device
+  demand(within(grid, [attributes.maxGridDimX, attributes.maxGridDimY, attributes.maxGridDimZ]))
+  demand(within(block, [attributes.maxBlockDimX, attributes.maxBlockDimY, attributes.maxBlockDimZ]))
+  demand(volume(block) <= attributeOf(func, FunctionAttribute.maxThreadsPerBlock))
+  demand(dynamicSharedBytes <= attributeOf(func, FunctionAttribute.maxDynamicSharedBytes))
+  if (cooperative) {
+    if (attributes.cooperativeLaunch === 0) refuse(Status.NOT_SUPPORTED)
+    const resident = blocksPerMultiprocessor(func, volume(block), dynamicSharedBytes) * attributes.multiprocessorCount
+    if (volume(grid) > resident) refuse(Status.COOPERATIVE_LAUNCH_TOO_LARGE)
+  }
+  if (cluster !== undefined) {
+    if (attributes.clusterLaunch === 0) refuse(Status.NOT_SUPPORTED)
+    const most = PORTABLE_CLUSTER * (1 + attributeOf(func, FunctionAttribute.nonPortableClusterSizeAllowed))
+    const divides = grid.every((size, axis) => size % cluster[axis]! === 0)
+    if (!divides || volume(cluster) > most) refuse(Status.INVALID_CLUSTER_SIZE)
+  }
+}
+
+const readArguments = (machine: Machine, layout: KernelInfo["params"], table: number): Uint8Array => {
+  const params = new Uint8Array(layout.reduce((end, { offset, size }) => Math.max(end, offset + size), 0))
+  if (layout.length === 0) return params
+  const pointers = machine.hostView(table, 8 * layout.length)
+  layout.forEach(({ offset, size }, index) => params.set(machine.hostBytes(readU64(pointers, 8 * index), size), offset))
+  return params
+}
+
+/** The allocations that the arguments point into, pointers inside structs included. */
+const allocationsIn = (machine: Machine, params: Uint8Array): Set<Usable> => {
+  const found = new Set<Usable>()
+  const view = viewOf(params)
+  for (let offset = 0; offset + 8 <= params.length; offset += 8) {
+    const allocation = machine.memory.named(readU64(view, offset))
+    if (allocation?.freed === true) {
+      machine.violate("use after release", `cuLaunchKernelEx was given ${allocation.description} after its free`)
+    } else if (allocation !== undefined) found.add(allocation)
+  }
+  return found
+}
+
+const starterOf = (machine: Machine, func: Func, layout: KernelInfo["params"], launch: Launch): (() => Step) => {
+  const { kernel } = launch
+  const { kernels = {} } = machine.options
+  const standIn = Object.hasOwn(kernels, kernel) ? kernels[kernel] : undefined
+  if (standIn !== undefined) {
+    return () => () => {
+      runStandIn(standIn, launch, layout, machine.memory, func.context)
+      return true
+    }
+  }
+  const { image, instance } = func.module
+  const cure = `Give MockDriver.layer a stand-in for it in \`kernels\``
+  if (instance === undefined || image.program?.kernels.has(kernel) !== true) {
+    return refuse(
+      Status.NOT_SUPPORTED,
+      `Kernel ${kernel} is machine code, which the mock driver cannot run. ${cure}, or load PTX.`
+    )
+  }
+  const obstacle = instance.unsupported(kernel)
+  if (obstacle !== undefined) {
+    const what = `${obstacle.instruction} at PTX line ${obstacle.line}`
+    refuse(Status.NOT_SUPPORTED, `Kernel ${kernel} uses ${what}, which the mock driver cannot run. ${cure}.`)
+  }
+  return () => {
+    const run = instance.start({ ...launch, params: launch.params.slice() })
+    return (milliseconds) => run.step(milliseconds)
+  }
+}
+
+const printToStdout = (text: string): void => void process.stdout.write(text)
+
+export const launchCalls = {
+  cuLaunchKernelEx(machine, configAddress, handle, table, extra) {
+    const config = readConfig(machine, configAddress)
+    const stream = streamOf(machine, config.stream)
+    const libraryKernel = machine.handles.find("kernel", handle)
+    const func = machine.get("function", libraryKernel ? resolveKernel(machine, libraryKernel, stream.context) : handle)
+    if (func.context !== stream.context) refuse(Status.INVALID_HANDLE, "the kernel and the stream differ in context")
+    if (extra !== 0) refuse(Status.NOT_SUPPORTED, "the mock driver takes arguments only through kernelParams")
+    checkConfig(func, config)
+    const kernel = func.entry.name
+    const layout =
+      func.entry.params ??
+      refuse(
+        Status.NOT_SUPPORTED,
+        `The image gives no parameter layout for ${kernel}. Load PTX or an uncompressed cubin.`
+      )
+    const params = readArguments(machine, layout, table)
+    const { detectRaces = false, instructionBudget, print = printToStdout } = machine.options
+    const { block, cooperative, dynamicSharedBytes, grid } = config
+    const launch = {
+      kernel,
+      grid,
+      block,
+      dynamicSharedBytes,
+      params,
+      cooperative,
+      instructionBudget,
+      detectRaces,
+      print
+    }
+    submit(machine, stream, {
+      kind: "kernel",
+      description: `kernel ${kernel}`,
+      start: starterOf(machine, func, layout, launch),
+      uses: [func.module, ...allocationsIn(machine, params)],
+      cost: 2 + (volume(grid) * volume(block)) / THREADS_PER_MICROSECOND
+    })
+  }
+} satisfies Partial<Calls>

@@ -1,0 +1,121 @@
+/** Streams and events. */
+import { EventFlag, StreamFlag } from "../../driver/constants.js"
+import { Status } from "../../errors/status.js"
+import type { Machine } from "../Machine.js"
+import { type Event, type Mark, refuse, type Stream } from "../model.js"
+import * as Queue from "../queue.js"
+import { isDone } from "../Scheduler.js"
+import { type Calls, demand } from "./Calls.js"
+import { PRIORITY } from "./contexts.js"
+
+/** The event's marks, unless it was last recorded in a capture, where it stands for no point in time. */
+const marksOf = (machine: Machine, event: Event): ReadonlyArray<Mark> | undefined => {
+  if (event.captured === undefined) return event.marks
+  const { capture } = event.captured
+  if (machine.captures.has(capture)) Queue.breakCaptures([capture], Status.CAPTURED_EVENT)
+  return refuse(Status.INVALID_VALUE, "the event was last recorded in a capture")
+}
+
+/** Waiting for a captured event draws the stream into that capture. */
+const join = (stream: Stream, { capture, frontier }: NonNullable<Event["captured"]>): void => {
+  const own = Queue.captureOf(stream)
+  if (own !== undefined && own !== capture) Queue.breakCaptures([own, capture], Status.STREAM_CAPTURE_MERGE)
+  stream.capture = capture
+  capture.frontiers.set(stream, [...new Set([...(capture.frontiers.get(stream) ?? []), ...frontier])])
+}
+
+const timeOf = (marks: ReadonlyArray<Mark>): number => Math.max(...marks.map((mark) => mark.time))
+
+export const streamCalls = {
+  cuStreamCreateWithPriority(machine, handle, flags, priority) {
+    const context = machine.working()
+    demand(flags <= StreamFlag.nonBlocking)
+    const greatest = context.device.attributes.streamPrioritiesSupported === 0 ? 0 : PRIORITY.greatest
+    const clamped = Math.max(greatest, Math.min(PRIORITY.least, priority))
+    handle[0] = machine.handles.add(Queue.makeStream(machine, context, clamped, flags === 0))
+  },
+  // The driver lets a destroyed stream finish its work.
+  cuStreamDestroy_v2(machine, handle) {
+    const stream = machine.get("stream", handle)
+    if (stream.capture?.origin === stream) Queue.endCapture(machine, stream.capture)
+    stream.destroyed = true
+    if (stream.head === undefined) stream.context.streams.delete(stream)
+    machine.handles.remove(handle)
+  },
+  cuStreamGetPriority(machine, handle, priority) {
+    priority[0] = Queue.streamOf(machine, handle).priority
+  },
+  cuStreamGetCtx(machine, handle, out) {
+    const { context } = Queue.streamOf(machine, handle)
+    const explicit = [...machine.handles.live].find(([, entity]) => entity === context)
+    out[0] = explicit?.[0] ?? context.device.primary.handle
+  },
+  cuStreamQuery(machine, handle) {
+    const stream = Queue.streamOf(machine, handle)
+    Queue.forbidInCapture(stream)
+    Queue.forbidInStrictCapture(machine)
+    return stream.head === undefined ? Status.SUCCESS : Status.NOT_READY
+  },
+  cuStreamWaitEvent(machine, streamHandle, eventHandle, flags) {
+    const stream = Queue.streamOf(machine, streamHandle)
+    const event = machine.get("event", eventHandle)
+    demand(flags === 0)
+    if (event.captured !== undefined && machine.captures.has(event.captured.capture))
+      return join(stream, event.captured)
+    const marks = marksOf(machine, event)
+    if (marks === undefined) return
+    if (stream.capture !== undefined) Queue.breakCaptures([stream.capture], Status.STREAM_CAPTURE_ISOLATION)
+    if (!isDone(marks)) Queue.submit(machine, stream, { ...Queue.marker("wait"), after: marks })
+  },
+
+  cuEventCreate(machine, handle, flags) {
+    const context = machine.working()
+    demand(flags <= 7)
+    const timed = (flags & EventFlag.disableTiming) === 0
+    handle[0] = machine.handles.add({ kind: "event", context, timed, marks: undefined, captured: undefined })
+  },
+  cuEventDestroy_v2(machine, handle) {
+    machine.get("event", handle)
+    machine.handles.remove(handle)
+  },
+  cuEventRecord(machine, eventHandle, streamHandle) {
+    const event = machine.get("event", eventHandle)
+    const stream = Queue.streamOf(machine, streamHandle)
+    if (event.context !== stream.context) refuse(Status.INVALID_HANDLE, "the event and the stream differ in context")
+    const capture = Queue.captureOf(stream)
+    event.captured = capture && { capture, frontier: capture.frontiers.get(stream) ?? [] }
+    if (capture === undefined) event.marks = [Queue.submit(machine, stream, { ...Queue.marker("record"), cost: 1 })!]
+  },
+  cuEventQuery(machine, handle) {
+    const marks = marksOf(machine, machine.get("event", handle))
+    Queue.forbidInStrictCapture(machine)
+    return isDone(marks) ? Status.SUCCESS : Status.NOT_READY
+  },
+  cuEventElapsedTime(machine, milliseconds, startHandle, endHandle) {
+    const start = machine.get("event", startHandle)
+    const end = machine.get("event", endHandle)
+    const from = marksOf(machine, start)
+    const to = marksOf(machine, end)
+    if (from === undefined || to === undefined || !start.timed || !end.timed || start.context !== end.context) {
+      return refuse(Status.INVALID_HANDLE, "both events must be timed, recorded and of one context")
+    }
+    if (!isDone(from) || !isDone(to)) return Status.NOT_READY
+    milliseconds[0] = Math.fround((timeOf(to) - timeOf(from)) / 1000)
+  },
+
+  cuCtxRecordEvent(machine, contextHandle, eventHandle) {
+    const context = machine.working(contextHandle)
+    const event = machine.get("event", eventHandle)
+    if (event.context !== context) refuse(Status.INVALID_HANDLE, "the event belongs to another context")
+    Queue.forbidInContextCapture(machine, context)
+    event.captured = undefined
+    event.marks = [{ done: true, time: machine.scheduler.clock }, ...Queue.tailsOf(context.streams)]
+  },
+  cuCtxWaitEvent(machine, contextHandle, eventHandle) {
+    const context = machine.working(contextHandle)
+    const marks = marksOf(machine, machine.get("event", eventHandle)) ?? []
+    Queue.forbidInContextCapture(machine, context)
+    context.gates = [...context.gates, ...marks].filter((mark) => !mark.done)
+    for (const stream of context.streams) Queue.waitFor(machine, stream, marks)
+  }
+} satisfies Partial<Calls>

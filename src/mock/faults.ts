@@ -1,0 +1,26 @@
+/** Turns whatever running work throws into the sticky status that a GPU would give. */
+import { Status } from "../errors/status.js"
+import { Refusal } from "./model.js"
+import { type FaultKind, KernelFault } from "./ptx/types.js"
+
+const statusOf: Record<FaultKind, number> = {
+  address: Status.ILLEGAL_ADDRESS,
+  misaligned: Status.MISALIGNED_ADDRESS,
+  assert: Status.ASSERT,
+  trap: Status.LAUNCH_FAILED,
+  deadlock: Status.LAUNCH_TIMEOUT,
+  budget: Status.LAUNCH_TIMEOUT,
+  stack: Status.HARDWARE_STACK_ERROR,
+  race: Status.LAUNCH_FAILED
+}
+
+export const messageOf = (cause: unknown): string =>
+  cause instanceof Error ? cause.message : typeof cause === "string" ? cause : "a value that is not an Error"
+
+export const faultOf = (cause: unknown): Refusal => {
+  if (cause instanceof Refusal) return cause
+  if (cause instanceof KernelFault) {
+    return new Refusal(statusOf[cause.kind], { message: cause.message, location: cause.location })
+  }
+  return new Refusal(Status.LAUNCH_FAILED, { message: `the mock driver could not run the work: ${messageOf(cause)}` })
+}

@@ -1,0 +1,92 @@
+/** The simulated driver: a `Backend`, and the controls that `MockDriver` offers over it. */
+import { setImmediate } from "node:timers/promises"
+import { type Backend, type Library, LibraryLoadError } from "../driver/Backend.js"
+import { type CallArgs, type CallName, type DriverApi, signatures } from "../driver/signatures.js"
+import { isSticky } from "../errors/status.js"
+import { Dispatcher } from "./Dispatcher.js"
+import { leaksOf } from "./leaks.js"
+import { Machine } from "./Machine.js"
+import { Refusal } from "./model.js"
+import type { Call, Failure, Fault, Leak, Options, Violation } from "./types.js"
+import { checkOptions, expect, expectObject, plan, statusOf } from "./validate.js"
+
+const PATH = "mock:libcuda"
+
+/** The controls throw `BadOption` for a bad argument. */
+export interface MockBackend extends Backend {
+  /** Resolves when all stream work that can run has run. */
+  settle(): Promise<void>
+  leaks(): Promise<Array<Leak>>
+  violations(): Array<Violation>
+  calls(): Array<Call>
+  clearCalls(): void
+  fail(failure: Failure): void
+  /** Holds the stream with this handle, or all streams, until the returned function is called. */
+  hold(stream?: number): () => void
+  injectFault(fault?: Fault): void
+  /** Drops all queued work, so that none of it outlives a test. */
+  abandon(): void
+}
+
+export const makeMockBackend = (options: Options = {}): MockBackend => {
+  checkOptions(options)
+  const machine = new Machine(options)
+  const { scheduler } = machine
+  const dispatcher = new Dispatcher(machine)
+  dispatcher.failures = options.failures?.map(plan) ?? []
+
+  const names = Object.keys(signatures) as Array<CallName>
+  const api = Object.fromEntries(
+    names.map((name) => [name, (...args: CallArgs<CallName>) => dispatcher.onMain(name, args)])
+  ) as DriverApi
+  const library: Library = {
+    path: PATH,
+    api,
+    has: (name) => dispatcher.has(name),
+    addressOf: (buffer) => machine.host.addressOf(buffer),
+    explain: (status) => dispatcher.explanations.get(status)
+  }
+
+  const backend: MockBackend = {
+    runsCubins: false,
+    copier: undefined,
+    idle: undefined,
+    load: async () => {
+      await setImmediate()
+      if (options.libraryMissing !== true) return library
+      throw new LibraryLoadError([{ path: PATH, reason: "the mock driver was told that the library is missing" }])
+    },
+    offload: (context, name, ...args) => dispatcher.onDriverThread(context, name, args),
+    close: () => dispatcher.quiet(),
+
+    settle: () => scheduler.settled(),
+    // A release waits for work, and may itself queue a free.
+    leaks: async () => {
+      await scheduler.settled()
+      await backend.idle?.()
+      await scheduler.settled()
+      return leaksOf(machine)
+    },
+    violations: () => [...machine.violations],
+    calls: () => dispatcher.calls(),
+    clearCalls: () => dispatcher.clearCalls(),
+    fail: (failure) => void dispatcher.failures.push(plan(failure)),
+    hold: (handle) => {
+      const stream = handle === undefined ? undefined : machine.handles.find("stream", handle)
+      expect(handle === undefined || stream !== undefined, "stream", "a live stream of this driver")
+      return scheduler.hold(stream)
+    },
+    injectFault: (fault = {}) => {
+      expectObject(fault, "fault")
+      const { code = "ILLEGAL_ADDRESS", device: ordinal = 0, message = "a fault injected by MockDriver" } = fault
+      const device = Number.isInteger(ordinal) ? machine.devices[ordinal] : undefined
+      const status = statusOf(code)
+      expect(device !== undefined, "device", `the ordinal of one of the ${machine.devices.length} devices`)
+      expect(isSticky(status), "code", 'a device fault, such as "ILLEGAL_ADDRESS"; MockDriver.fail gives other codes')
+      expect(typeof message === "string", "message", "a string")
+      machine.spoil(device!, new Refusal(status, { message }))
+    },
+    abandon: () => scheduler.abandon([...scheduler.busy])
+  }
+  return backend
+}

@@ -1,0 +1,152 @@
+/** What the driver's compiler and linker accept, and what they write in their logs. */
+import { isAscii } from "node:buffer"
+import { JitOption } from "../driver/constants.js"
+import { ImageError, type ImageInfo, inspectImage } from "../driver/image/index.js"
+import { readU64, writeU64 } from "../driver/structs.js"
+import { Status } from "../errors/status.js"
+import { demand } from "./calls/Calls.js"
+import type { Machine } from "./Machine.js"
+import { type Device, type Image, type KernelEntry, type Logs, refuse, type Unit } from "./model.js"
+import { parseProgram } from "./ptx/index.js"
+import { type Program, PtxError } from "./ptx/types.js"
+
+const ABORTED = "ptxas fatal   : Ptx assembly aborted due to errors"
+const LAST_JIT_OPTION = 34
+
+/** Reads a JIT option list. The logs write through it later, so the caller must keep it alive, as for the driver. */
+export const logsOf = (machine: Machine, count: number, keysAt: number, valuesAt: number): Logs => {
+  const slots = new Map<number, number>()
+  for (let index = 0; index < count; index++) {
+    const key = machine.hostView(keysAt + 4 * index, 4).getInt32(0, true)
+    demand(key >= 0 && key <= LAST_JIT_OPTION)
+    slots.set(key, valuesAt + 8 * index)
+  }
+  const valueOf = (key: number): number => {
+    const slot = slots.get(key)
+    return slot === undefined ? 0 : readU64(machine.hostView(slot, 8), 0)
+  }
+  demand(valueOf(JitOption.optimizationLevel) <= 4)
+  const writer = (bufferKey: number, sizeKey: number) => {
+    const buffer = valueOf(bufferKey)
+    const size = valueOf(sizeKey)
+    if (buffer === 0 || size === 0) return () => {}
+    machine.hostBytes(buffer, size)[0] = 0
+    return (text: string) => {
+      const bytes = machine.hostBytes(buffer, size)
+      const { written } = new TextEncoder().encodeInto(text, bytes.subarray(0, size - 1))
+      bytes[written] = 0
+      writeU64(machine.hostView(slots.get(sizeKey)!, 8), 0, written)
+    }
+  }
+  const info = writer(JitOption.infoLogBuffer, JitOption.infoLogBufferSize)
+  const verbose = valueOf(JitOption.verbose) !== 0
+  return {
+    info: (text) => info(verbose ? text : ""),
+    error: writer(JitOption.errorLogBuffer, JitOption.errorLogBufferSize)
+  }
+}
+
+const failWith = (logs: Logs, status: number, log: string): never => {
+  logs.error(log)
+  return refuse(status)
+}
+
+/** The newest PTX that a driver compiles, times ten. */
+const newestPtx = (driverVersion: number): number => {
+  const major = Math.floor(driverVersion / 1000)
+  const minor = Math.floor((driverVersion % 1000) / 10)
+  // CUDA 12.6 brought no new PTX version.
+  return (major - 4) * 10 + (major === 12 && minor > 5 ? minor - 1 : minor)
+}
+
+const lineAt = (text: string, offset: number): number => text.slice(0, offset).split("\n").length
+
+/** Comments become spaces, so that offsets stay. */
+const headerOf = (ptx: string): string =>
+  ptx.slice(0, 2 ** 16).replace(/\/\/.*|\/\*[^]*?(?:\*\/|$)/g, (comment) => " ".repeat(comment.length))
+
+const versionProblem = (machine: Machine, ptx: string): string | undefined => {
+  const version = /\.version\s+(\d+)\.(\d+)/.exec(headerOf(ptx))
+  const newest = newestPtx(machine.version)
+  if (version === null || Number(version[1]) * 10 + Number(version[2]) <= newest) return undefined
+  const where = `ptxas application ptx input, line ${lineAt(ptx, version.index)}`
+  return `${where}; fatal   : Unsupported .version ${version[1]}.${version[2]}; current version is '${(newest / 10).toFixed(1)}'`
+}
+
+const inspect = (bytes: Uint8Array, logs: Logs): ImageInfo => {
+  try {
+    return inspectImage(bytes)
+  } catch (error) {
+    if (!(error instanceof ImageError)) throw error
+    return failWith(logs, Status.INVALID_IMAGE, "error   : Binary format for key='0', ident='' is not recognized")
+  }
+}
+
+/** `bytes` runs to the end of the caller's buffer, unless the caller gave a size. */
+export const readUnit = (machine: Machine, bytes: Uint8Array, sized: boolean, logs: Logs): Unit => {
+  const { architectures, byteLength, kernels, kind, ptx } = inspect(bytes, logs)
+  const tooNew = ptx === undefined ? undefined : versionProblem(machine, ptx)
+  if (kind !== "ptx" && (tooNew === undefined || kernels.some(({ params }) => params !== undefined))) {
+    return { ptx: tooNew === undefined ? ptx : undefined, kernels, architectures }
+  }
+  if (kind === "ptx" && byteLength === bytes.length && !sized) {
+    machine.reject("invalid argument", Status.INVALID_IMAGE, "was given PTX with no NUL before the end of its buffer")
+  }
+  if (kind === "ptx" && !isAscii(bytes.subarray(0, byteLength))) {
+    const line = lineAt(
+      ptx!,
+      bytes.findIndex((byte) => byte > 0x7f)
+    )
+    failWith(
+      logs,
+      Status.INVALID_PTX,
+      `ptxas fatal   : Unexpected non-ASCII character encountered on line ${line}\n${ABORTED}`
+    )
+  }
+  if (tooNew !== undefined) failWith(logs, Status.UNSUPPORTED_PTX_VERSION, tooNew)
+  return { ptx, kernels: [], architectures: [] }
+}
+
+export const checkTarget = ({ architectures, ptx }: Unit, { architecture }: Device, logs: Logs): void => {
+  const sameFamily = (built: number) => Math.floor(built / 10) === Math.floor(architecture / 10)
+  if (architectures.some((built) => built <= architecture && sameFamily(built))) return
+  if (ptx !== undefined) {
+    const [, number = 0, suffix] = /\.target\b[\w\s,]*?\bsm_(\d+)([af])?/.exec(headerOf(ptx)) ?? []
+    const target = Number(number)
+    if (suffix === "a" ? target === architecture : target <= architecture && (suffix !== "f" || sameFamily(target)))
+      return
+  }
+  if (architectures.length > 0) refuse(Status.NO_BINARY_FOR_GPU)
+  failWith(
+    logs,
+    Status.INVALID_PTX,
+    "ptxas fatal   : SM version specified by .target is higher than default SM version assumed"
+  )
+}
+
+const compile = (texts: ReadonlyArray<string>, logs: Logs): Program | undefined => {
+  try {
+    return texts.length === 0 ? undefined : parseProgram(texts)
+  } catch (error) {
+    if (!(error instanceof PtxError)) throw error
+    const log = `ptxas application ptx input, line ${error.line}; error   : ${error.message}\n${ABORTED}`
+    return failWith(logs, Status.INVALID_PTX, log)
+  }
+}
+
+/** `device` is absent for a library, whose image meets a device only when it is first used there. */
+export const buildImage = (units: ReadonlyArray<Unit>, device: Device | undefined, logs: Logs): Image => {
+  if (device !== undefined) for (const unit of units) checkTarget(unit, device, logs)
+  const program = compile(
+    units.flatMap((unit) => unit.ptx ?? []),
+    logs
+  )
+  const kernels = new Map<string, KernelEntry>()
+  for (const { name, params } of units.flatMap((unit) => unit.kernels)) {
+    kernels.set(name, { name, params, staticSharedBytes: 0, localBytes: 0, maxThreadsPerBlock: undefined })
+  }
+  for (const [name, kernel] of program?.kernels ?? []) kernels.set(name, kernel)
+  logs.info([...kernels.keys()].map((name) => `ptxas info    : Compiling entry function '${name}'`).join("\n"))
+  const silent = { info: () => {}, error: () => {} }
+  return { program, kernels, check: (other) => units.forEach((unit) => checkTarget(unit, other, silent)) }
+}

@@ -1,0 +1,246 @@
+/** The things that the simulated driver keeps track of. */
+import type { Explanation } from "../driver/Backend.js"
+import type { Allocation } from "./AddressSpace.js"
+import type { Properties } from "./properties.js"
+import type { Instance, KernelInfo, Program } from "./ptx/types.js"
+
+/** Thrown inside a call to make it return `status`, or inside stream work to fault the device. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    readonly explanation?: Explanation
+  ) {
+    super(explanation?.message)
+  }
+}
+
+export const refuse = (status: number, message?: string): never => {
+  throw new Refusal(status, message === undefined ? undefined : { message })
+}
+
+export const hex = (address: number): string => `0x${address.toString(16)}`
+
+export const roundUp = (value: number, step: number): number => Math.ceil(value / step) * step
+
+/** Something that queued work can depend on. */
+export interface Usable {
+  readonly description: string
+  /** Queued or running operations that name it. */
+  pending: number
+  /** `promised` is allocated by a call that its stream has not reached. */
+  state: "promised" | "live" | "released"
+}
+
+export interface Device extends Properties {
+  readonly ordinal: number
+  /** Plain allocations, and what pools have reserved. */
+  usedBytes: number
+  fault: Refusal | undefined
+  /** The handle stays the same through every reset. */
+  readonly primary: { readonly handle: number; retains: number; flags: number; context: Context | undefined }
+}
+
+export interface Context {
+  readonly kind: "context"
+  readonly id: number
+  readonly device: Device
+  flags: number
+  cacheConfig: number
+  readonly limits: Map<number, number>
+  /** Contexts whose memory this one's kernels can reach. */
+  readonly peers: Set<Context>
+  /** Destroyed streams stay here until their work is done. */
+  readonly streams: Set<Stream>
+  nullStream: Stream | undefined
+  /** What `cuCtxWaitEvent` makes later streams wait for. */
+  gates: ReadonlyArray<Mark>
+}
+
+/** A point in a stream. */
+export interface Mark {
+  done: boolean
+  /** On the simulated clock, in microseconds. */
+  time: number
+}
+
+/** Runs for about `milliseconds`, and says whether the work is finished. */
+export type Step = (milliseconds: number) => boolean
+
+/** What a stream or a graph can be asked to do. A graph starts the same work many times. */
+export interface Work {
+  readonly kind: "kernel" | "copy" | "fill" | "graph" | "record" | "wait" | "allocate" | "free"
+  readonly description: string
+  readonly uses: ReadonlyArray<Usable>
+  /** Simulated microseconds. */
+  readonly cost: number
+  readonly after?: ReadonlyArray<Mark>
+  readonly start?: () => Step
+  /** Bookkeeping that happens even if the work is abandoned. */
+  readonly finish?: () => void
+}
+
+export interface Operation {
+  readonly work: Work
+  readonly mark: Mark
+  readonly sequence: number
+  step: Step | undefined
+  /** Real milliseconds spent on it so far. */
+  spent: number
+  next: Operation | undefined
+}
+
+export interface Stream {
+  readonly kind: "stream"
+  readonly context: Context
+  /** Higher is newer. */
+  readonly serial: number
+  readonly priority: number
+  /** Whether it synchronises with the NULL stream. */
+  readonly blocking: boolean
+  head: Operation | undefined
+  tail: Operation | undefined
+  /** Operations that take a place in the launch queue. */
+  depth: number
+  holds: number
+  destroyed: boolean
+  capture: Capture | undefined
+}
+
+export interface Node {
+  readonly work: Work
+  /** Indices of the nodes that it directly follows. */
+  readonly parents: ReadonlyArray<number>
+}
+
+export interface Capture {
+  readonly origin: Stream
+  readonly mode: number
+  readonly thread: Thread
+  readonly nodes: Array<Node>
+  /** For each stream in the capture, the nodes that its next one will follow. */
+  readonly frontiers: Map<Stream, ReadonlyArray<number>>
+  invalidated: boolean
+}
+
+export interface Event {
+  readonly kind: "event"
+  readonly context: Context
+  readonly timed: boolean
+  /** Undefined until it is first recorded. */
+  marks: ReadonlyArray<Mark> | undefined
+  captured: { readonly capture: Capture; readonly frontier: ReadonlyArray<number> } | undefined
+}
+
+export interface Graph {
+  readonly kind: "graph"
+  readonly context: Context
+  readonly nodes: ReadonlyArray<Node>
+}
+
+export interface GraphExec extends Usable {
+  readonly kind: "executable graph"
+  readonly context: Context
+  nodes: ReadonlyArray<Node>
+}
+
+/** A kernel of an image. One that is only machine code may have no known parameter layout. */
+export interface KernelEntry extends Omit<KernelInfo, "params"> {
+  readonly params: KernelInfo["params"] | undefined
+}
+
+/** A parsed image, not yet tied to a device. */
+export interface Image {
+  readonly program: Program | undefined
+  readonly kernels: ReadonlyMap<string, KernelEntry>
+  /** Refuses a device that could not load it. */
+  readonly check: (device: Device) => void
+}
+
+export interface Module extends Usable {
+  readonly kind: "module"
+  readonly context: Context
+  readonly image: Image
+  readonly instance: Instance | undefined
+  readonly variables: ReadonlyArray<Allocation>
+  /** Handles by kernel name. */
+  readonly functions: Map<string, number>
+}
+
+export interface Func {
+  readonly kind: "function"
+  readonly context: Context
+  readonly module: Module
+  readonly entry: KernelEntry
+  /** The attributes that can be set. */
+  readonly settings: Map<number, number>
+}
+
+export interface CodeLibrary {
+  readonly kind: "library"
+  readonly image: Image
+  readonly modules: Map<Context, Module>
+  /** Handles by kernel name. */
+  readonly kernels: Map<string, number>
+}
+
+export interface LibraryKernel {
+  readonly kind: "kernel"
+  readonly library: CodeLibrary
+  readonly name: string
+}
+
+/** Where the JIT's messages go. */
+export interface Logs {
+  info(text: string): void
+  error(text: string): void
+}
+
+/** One input of the loader or the linker. */
+export interface Unit {
+  readonly ptx: string | undefined
+  /** Kernels in machine code, and the architectures that it is for. */
+  readonly kernels: ReadonlyArray<Pick<KernelEntry, "name" | "params">>
+  readonly architectures: ReadonlyArray<number>
+}
+
+export interface Link {
+  readonly kind: "link"
+  readonly context: Context
+  readonly logs: Logs
+  readonly units: Array<Unit>
+  /** The buffer stands for the linked cubin: only its address means anything. */
+  output: { readonly buffer: ArrayBuffer; readonly image: Image } | undefined
+}
+
+export interface MemoryPool {
+  readonly kind: "pool"
+  readonly device: Device
+  /** Other devices that may reach its memory. */
+  readonly access: Set<Device>
+  /** Allocations whose free is queued, by the stream that will free them. */
+  readonly freeing: Map<Stream, Set<Allocation>>
+  reservedBytes: number
+  /** What is allocated and has no free queued. */
+  usedBytes: number
+  /** What has a free queued. */
+  freeingBytes: number
+  releaseThreshold: bigint
+  destroyed: boolean
+}
+
+/** Page-locked host memory. */
+export interface Registration extends Usable {
+  readonly context: Context
+  readonly address: number
+  readonly bytes: number
+}
+
+export interface Thread {
+  readonly name: "main" | "driver"
+  /** Context handles. As on the real driver, one can outlive its context. */
+  readonly stack: Array<number>
+}
+
+/** Everything that has a handle. */
+export type Entity =
+  Context | Stream | Event | Graph | GraphExec | Module | Func | CodeLibrary | LibraryKernel | Link | MemoryPool

@@ -1,0 +1,2 @@
+/** `effect-cuda/testing`: run GPU programs with no GPU. */
+export * as MockDriver from "./layers/MockDriver.js"
