@@ -111,13 +111,13 @@ const starterOf = (machine: Machine, func: Func, layout: KernelInfo["params"], l
   if (instance === undefined || image.program?.kernels.has(kernel) !== true) {
     return refuse(
       Status.NOT_SUPPORTED,
-      `Kernel ${kernel} is machine code, which the mock driver cannot run. ${cure}, or load PTX.`
+      `kernel ${kernel} is machine code, which the mock driver cannot run. ${cure}, or load PTX`
     )
   }
   const obstacle = instance.unsupported(kernel)
   if (obstacle !== undefined) {
     const what = `${obstacle.instruction} at PTX line ${obstacle.line}`
-    refuse(Status.NOT_SUPPORTED, `Kernel ${kernel} uses ${what}, which the mock driver cannot run. ${cure}.`)
+    refuse(Status.NOT_SUPPORTED, `kernel ${kernel} uses ${what}, which the mock driver cannot run. ${cure}`)
   }
   return () => {
     const run = instance.start({ ...launch, params: launch.params.slice() })
@@ -141,7 +141,7 @@ export const launchCalls = {
       func.entry.params ??
       refuse(
         Status.NOT_SUPPORTED,
-        `The image gives no parameter layout for ${kernel}. Load PTX or an uncompressed cubin.`
+        `the image gives no parameter layout for ${kernel}. Load PTX or an uncompressed cubin`
       )
     const params = readArguments(machine, layout, table)
     const { detectRaces = false, instructionBudget, print = printToStdout } = machine.options
