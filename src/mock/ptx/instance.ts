@@ -1,18 +1,34 @@
 /** A program loaded into one context. */
+import { type Obstacle, translate } from "./codegen/translate.js"
 import type { Linked } from "./link.js"
+import { Grid, type Timeline } from "./runtime/grid.js"
+import type { TranslatedKernel } from "./runtime/kernel.js"
 import type { DeviceMemory, Instance } from "./types.js"
 import { placeVariables } from "./variables.js"
 
 export const instantiate = (linked: Linked, memory: DeviceMemory, allocate: (bytes: number) => number): Instance => {
   const addressOf = placeVariables(linked, memory, allocate)
+  const timeline: Timeline = { instructions: 0 }
+  const translations = new Map<string, TranslatedKernel | Obstacle>()
+  const translated = (name: string) => {
+    const kernel = linked.kernels.get(name)
+    if (kernel === undefined) throw new RangeError(`The module has no kernel named ${name}`)
+    const translation = translations.get(name) ?? translate(kernel, linked, addressOf)
+    translations.set(name, translation)
+    return translation
+  }
   return {
-    variables: new Map(linked.variables.map((v) => [v.name, { address: addressOf(v)!, bytes: v.size }])),
-    unsupported: (kernel) => {
-      const first = linked.kernels.get(kernel)?.body?.instructions[0]
-      return { instruction: first?.opcode ?? "ret", line: first?.line ?? 1 }
+    variables: new Map(
+      linked.variables.map((variable) => [variable.name, { address: addressOf(variable)!, bytes: variable.size }])
+    ),
+    unsupported: (name) => {
+      const kernel = translated(name)
+      return "code" in kernel ? undefined : kernel
     },
-    start: () => {
-      throw new Error("The kernel is not supported")
+    start: (launch) => {
+      const kernel = translated(launch.kernel)
+      if ("code" in kernel) return new Grid(kernel, launch, memory, timeline)
+      throw new RangeError(`${launch.kernel} cannot run, because of ${kernel.instruction} on line ${kernel.line}`)
     }
   }
 }

@@ -10,5 +10,5 @@ export const windows = {
 
 export const WORD = 2 ** 32
 
-/** What memory holds before anything is written to it. */
-export const POISON = 0xcdcdcdcd | 0
+/** What memory holds before anything is written to it: a NaN in every floating-point format. */
+export const POISON = 0x7ffd7ffd

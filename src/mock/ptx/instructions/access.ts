@@ -1,0 +1,74 @@
+/** Generates the checked path from an address operand to its bytes. */
+import { type Emitter, literal, wordCount, type Words } from "../codegen/emitter.js"
+import { b32, type Modifiers, unsupported } from "../codegen/modifiers.js"
+import { type Access, type AddressSpace, Site } from "../runtime/site.js"
+import { STACK_START } from "../runtime/thread.js"
+import { windows, WORD } from "../runtime/windows.js"
+import type { Operand } from "../syntax/ast.js"
+
+const spaces = {
+  global: "global",
+  const: "global",
+  shared: "shared",
+  "shared::cta": "shared",
+  local: "local",
+  // Parameter addresses are generic ones, in the kernel's arguments or on the stack.
+  param: "generic",
+  "param::entry": "generic",
+  "param::func": "generic"
+} as const
+
+export const takeSpace = (m: Modifiers): AddressSpace => m.from<AddressSpace>(spaces) ?? "generic"
+
+/** Memory is sequentially consistent here, so scopes and cache hints change nothing. */
+export const SCOPES_AND_HINTS = /^(cta|cluster|gpu|sys|weak|nc|c[agsv]|lu|w[bt]|L[12]::\w+)$/
+
+/** The names of a region and of an offset into it, which is in bounds and aligned. */
+export interface Place {
+  readonly region: string
+  readonly offset: string
+  readonly bytes: number
+}
+
+const spaceOfSymbol = (e: Emitter, base: Operand): AddressSpace | undefined => {
+  const target = base.kind === "symbol" ? base.symbol.target : undefined
+  if (target?.kind !== "variable" || e.isKernelParam(target)) return undefined
+  return target.space === "param" ? "local" : spaces[target.space]
+}
+
+export const locate = (e: Emitter, operand: Operand | undefined, request: Omit<Access, "position">): Place => {
+  if (operand?.kind !== "address" || Math.abs(operand.offset) > WORD) return unsupported()
+  const { base } = operand
+  const { bytes } = request
+  const space = request.space === "generic" ? (spaceOfSymbol(e, base) ?? "generic") : request.space
+  const site = e.bind(new Site({ ...request, space, position: e.position }))
+  const check = (region: string, offset: string, address: string) =>
+    e.line(
+      `if(${offset}<0||${offset}>${region}.size-${bytes}||(${offset}&${bytes - 1})!==0){` +
+        `${region}=${site}.find(t,${address});${offset}=${address}-${region}.base}`
+    )
+  if (space === "shared" || space === "local") {
+    const low = e.let(`${e.int(base, b32)}+${literal(operand.offset | 0)}|0`)
+    const region = e.let(space === "local" ? "t.stack" : `${site}.region`)
+    const offset = e.let(`${low}-${space === "local" ? STACK_START : `${region}.low`}|0`)
+    check(region, offset, `(${windows[space] * WORD}+(${low}>>>0))`)
+    return { region, offset, bytes }
+  }
+  const [low, high] = e.pair(base)
+  const address = e.let(`${high}*4294967296+(${low}>>>0)${operand.offset === 0 ? "" : `+${literal(operand.offset)}`}`)
+  const region = e.let(space === "generic" ? `${high}===${windows.local}?t.stack:${site}.region` : `${site}.region`)
+  const offset = e.let(`${address}-${region}.base`)
+  check(region, offset, address)
+  return { region, offset, bytes }
+}
+
+const cell = ({ bytes, offset, region }: Place, word: number): string => {
+  if (bytes === 1) return `${region}.u8[${offset}|0]`
+  return bytes === 2 ? `${region}.u16[${offset}>>1]` : `${region}.i32[(${offset}>>2)${word === 0 ? "" : `+${word}`}]`
+}
+
+export const load = (e: Emitter, place: Place): Words =>
+  Array.from({ length: wordCount(8 * place.bytes) }, (_, word) => e.let(cell(place, word)))
+
+export const store = (e: Emitter, place: Place, words: Words): void =>
+  words.forEach((word, at) => e.line(`${cell(place, at)}=${word}`))

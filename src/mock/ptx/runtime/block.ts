@@ -1,0 +1,164 @@
+/** Schedules the threads of one block. Each runs until it must wait, in rounds whose order is always the same. */
+import { Barriers } from "./barriers.js"
+import type { Grid } from "./grid.js"
+import { Stop } from "./kernel.js"
+import { RaceDetector } from "./races.js"
+import { Region } from "./region.js"
+import { QUANTUM, Thread } from "./thread.js"
+import { Warp } from "./warp.js"
+import { POISON, windows, WORD } from "./windows.js"
+
+/** Why a block gave up the processor. */
+export type Outcome = "finished" | "polling" | "interrupted"
+
+/** After this many rounds of nothing but polling, one thread is run harder, so that an endless loop is soon found. */
+const STALLED_ROUNDS = 64
+
+export class Block {
+  x = 0
+  y = 0
+  z = 0
+  /** Its place in the grid, counted with x fastest. */
+  index = 0
+  /** Rounds in which some thread used up its fuel while polling. */
+  pollingRounds = 0
+  readonly warps: Array<Warp> = []
+  readonly threads: Array<Thread> = []
+  readonly shared: ReadonlyArray<Region>
+  readonly barriers = new Barriers(this)
+  readonly races: RaceDetector | undefined
+
+  private round: Array<Thread> = []
+  private nextRound: Array<Thread> = []
+  private cursor = 0
+  private pollers = 0
+  private extraQuanta = 0
+  private live = 0
+  /** Threads that have yet to start. */
+  private unstarted = 0
+  /** A thread that was interrupted, and so goes on before any other. */
+  private running: Thread | undefined
+
+  constructor(readonly grid: Grid) {
+    const { kernel, launch } = grid
+    this.shared = kernel.shared.map(({ offset, size }) =>
+      Region.allocate(windows.shared * WORD + offset, size ?? launch.dynamicSharedBytes)
+    )
+    const warps = Math.ceil(grid.threadsPerBlock / 32)
+    for (let index = 0; index < warps; index++) this.warps.push(new Warp(this, index))
+    for (let index = 0; index < grid.threadsPerBlock; index++) {
+      const warp = this.warps[index >> 5]!
+      const thread = new Thread(this, warp, index, kernel.main)
+      warp.lanes.push(thread)
+      this.threads.push(thread)
+    }
+    this.races = launch.detectRaces ? new RaceDetector(warps) : undefined
+  }
+
+  start(index: number): void {
+    const { gridX, gridY, kernel } = this.grid
+    this.index = index
+    this.x = index % gridX
+    this.y = Math.floor(index / gridX) % gridY
+    this.z = Math.floor(index / (gridX * gridY))
+    this.shared.forEach((region, at) => region.i32.fill(kernel.shared[at]!.reserved ? 0 : POISON))
+    for (const warp of this.warps) warp.reset()
+    this.barriers.reset()
+    this.races?.reset()
+    this.live = this.unstarted = this.threads.length
+    this.pollingRounds = 0
+  }
+
+  schedule(thread: Thread): void {
+    this.nextRound.push(thread)
+  }
+
+  run(): Outcome {
+    const { grid, threads } = this
+    if (this.running !== undefined && !this.resume(this.running)) return "interrupted"
+    while (this.unstarted > 0) {
+      if (grid.isOutOfTime()) return "interrupted"
+      const thread = threads[threads.length - this.unstarted--]!
+      thread.start()
+      if (!this.resume(thread)) return "interrupted"
+    }
+    for (;;) {
+      while (this.cursor < this.round.length) {
+        if (grid.isOutOfTime() || !this.resume(this.round[this.cursor++]!)) return "interrupted"
+      }
+      const polled = this.pollers > 0
+      this.endRound()
+      if (this.live === 0) return "finished"
+      if (this.round.length === 0) this.reportDeadlock()
+      if (polled) return "polling"
+    }
+  }
+
+  /** Runs a thread until it exits or must wait. False if the time slice ended first. */
+  private resume(thread: Thread): boolean {
+    const { grid } = this
+    const { code } = grid.kernel
+    this.running = undefined
+    for (;;) {
+      grid.clock += thread.fuel
+      let stop: number
+      do stop = code[thread.pc]!(thread)
+      while (stop === Stop.jump)
+      grid.clock -= thread.fuel
+      this.races?.settle()
+      if (stop === Stop.exit) {
+        this.live--
+        if (grid.kernel.synchronises) thread.warp.exit(thread)
+      } else if (stop === Stop.barrier) thread.warp.enterBarrier(thread)
+      else if (stop === Stop.collective) thread.warp.enterCollective(thread)
+      else if (stop === Stop.converge) thread.warp.converging |= 1 << thread.lane
+      else if (this.refuel(thread)) {
+        if (!grid.isOutOfTime()) continue
+        this.running = thread
+        return false
+      }
+      return true
+    }
+  }
+
+  /** Says whether the thread keeps its turn. One that may be waiting for another thread goes to the next round. */
+  private refuel(thread: Thread): boolean {
+    const { budget } = this.grid
+    thread.executed += QUANTUM - thread.fuel
+    thread.fuel = QUANTUM
+    if (thread.executed > budget) {
+      const advice = "If the loop is not endless, raise instructionBudget"
+      thread.fault("budget", `The thread is still running after ${budget} instructions. ${advice}`, thread.position)
+    }
+    if (!thread.polled) return true
+    thread.polled = false
+    if (this.extraQuanta > 0) {
+      this.extraQuanta--
+      return true
+    }
+    this.pollers++
+    this.schedule(thread)
+    return false
+  }
+
+  private endRound(): void {
+    for (const warp of this.warps) {
+      if (warp.converging !== 0) warp.converge()
+      warp.stirred = false
+    }
+    const { nextRound, pollers, round } = this
+    if (pollers > 0) this.pollingRounds++
+    const stalled = pollers === nextRound.length && this.pollingRounds > STALLED_ROUNDS
+    this.extraQuanta = stalled ? this.grid.extraQuanta(this, pollers) : 0
+    round.length = 0
+    this.round = nextRound
+    this.nextRound = round
+    this.cursor = this.pollers = 0
+  }
+
+  private reportDeadlock(): never {
+    const thread = this.threads.find(({ lane, warp }) => (warp.live & (1 << lane)) !== 0)!
+    const atBarrier = (thread.warp.atBarrier & (1 << thread.lane)) !== 0
+    return thread.fault("deadlock", (atBarrier ? this.barriers : thread.warp).explain(thread), thread.position)
+  }
+}

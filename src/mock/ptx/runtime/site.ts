@@ -1,0 +1,115 @@
+/** Checks memory accesses, and finds the bytes behind an address. */
+import type { Segment } from "../types.js"
+import type { Position } from "./kernel.js"
+import { nowhere, Region } from "./region.js"
+import type { Thread } from "./thread.js"
+import { windows, WORD } from "./windows.js"
+
+export type AddressSpace = "generic" | "global" | "shared" | "local"
+
+export interface Access {
+  readonly space: AddressSpace
+  readonly bytes: number
+  readonly action: "read" | "write" | "atomic update"
+  /** Atomic, volatile or given a memory order, and so not part of any race. */
+  readonly strong: boolean
+  readonly position: Position
+}
+
+const regions = new WeakMap<Segment, Region>()
+
+const regionOf = (segment: Segment): Region => {
+  let region = regions.get(segment)
+  if (region === undefined) regions.set(segment, (region = new Region(segment.base, segment.bytes)))
+  return region
+}
+
+const hex = (address: number) => `0x${BigInt.asUintN(64, BigInt(address)).toString(16)}`
+
+const beside = (address: number, { base, size }: Region, what: string): string => {
+  if (address < base) return `${base - address} bytes before the start of ${what}`
+  return address < base + size
+    ? `running over the end of ${what}`
+    : `${address - base - size} bytes past the end of ${what}`
+}
+
+const nearestShared = (thread: Thread, address: number): string => {
+  const { grid, shared } = thread.block
+  const distances = shared.map(({ base, size }) => Math.max(base - address, address - base - size))
+  const index = distances.reduce((best, distance, at) => (distance < distances[best]! ? at : best), 0)
+  const region = shared[index]
+  if (region === undefined) return "but the kernel has no shared memory"
+  return beside(address, region, `the ${region.size} bytes of ${grid.kernel.shared[index]!.name}`)
+}
+
+const refuse = (thread: Thread, access: Access, place: string, why: string): never =>
+  thread.fault("address", `Invalid ${access.bytes}-byte ${access.action} of ${place}, ${why}`, access.position)
+
+const findShared = (thread: Thread, address: number, { bytes }: Access): Region | undefined => {
+  for (const region of thread.block.shared) if (region.holds(address, bytes)) return region
+  return undefined
+}
+
+const findRegion = (thread: Thread, address: number, access: Access): Region => {
+  const { grid } = thread.block
+  const window = Math.floor(address / WORD)
+  if (window === windows.shared && access.space !== "global") {
+    return (
+      findShared(thread, address, access) ?? refuse(thread, access, "shared memory", nearestShared(thread, address))
+    )
+  }
+  if (window === windows.local && access.space !== "global") {
+    if (thread.stack.holds(address, access.bytes)) return thread.stack
+    return refuse(thread, access, "local memory", beside(address, thread.stack, "the thread's stack"))
+  }
+  if (window === windows.param && access.space !== "global") {
+    const { params } = grid.kernel
+    if (access.action !== "read") refuse(thread, access, "the kernel's parameters", "which are read-only")
+    return params.holds(address, access.bytes)
+      ? params
+      : refuse(thread, access, "parameters", beside(address, params, "them"))
+  }
+  if (grid.workspace.holds(address, access.bytes)) return grid.workspace
+  const segment = grid.memory.segmentAt(address)
+  if (segment === undefined) return refuse(thread, access, `address ${hex(address)}`, grid.memory.describe(address))
+  const region = regionOf(segment)
+  if (region.holds(address, access.bytes)) return region
+  return refuse(thread, access, `address ${hex(address)}`, beside(address, region, `a ${region.size}-byte allocation`))
+}
+
+/** The region that holds all of an access at this generic address. Faults if there is none. */
+export const resolve = (thread: Thread, address: number, access: Access): Region => {
+  const region = findRegion(thread, address, access)
+  const past = address % access.bytes
+  if (past !== 0) {
+    const problem = `Misaligned ${access.bytes}-byte ${access.action}: the address is ${past} past a multiple of ${access.bytes}`
+    thread.fault("misaligned", problem, access.position)
+  }
+  return region
+}
+
+/** One instruction that accesses memory. It remembers the region that it last used. */
+export class Site {
+  region = nowhere
+
+  constructor(private readonly access: Access) {}
+
+  /** The slow path, for an address that is misaligned or outside the remembered region. */
+  find(thread: Thread, address: number): Region {
+    const { access } = this
+    const region = resolve(thread, address, access)
+    if (region === thread.stack) return region
+    const { grid, races } = thread.block
+    if (races !== undefined && !access.strong && Math.floor(address / WORD) === windows.shared) {
+      races.record(thread, region, address - region.base, access)
+      return region
+    }
+    if (this.region === nowhere) grid.kernel.cachedSites.push(this)
+    return (this.region = region)
+  }
+}
+
+export const forgetRegions = (sites: Array<Site>): void => {
+  for (const site of sites) site.region = nowhere
+  sites.length = 0
+}
