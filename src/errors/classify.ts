@@ -1,0 +1,128 @@
+/** From a `CUresult` to a tagged error. The code alone decides, whichever call returned it. */
+import * as CudaError from "./CudaError.js"
+import { isSticky, Status, statusName } from "./status.js"
+import type { CallError } from "./thrown.js"
+
+type Kind = new (details: CudaError.Details) => CudaError.DriverError
+
+const { DeviceUnavailable, DriverRuntimeFailure, InvalidArgument, OutOfMemory, UnsupportedOperation } = CudaError
+
+const checkDriver = "Run `npx effect-cuda doctor` to check the driver."
+
+const rules = new Map<number, readonly [Kind, advice: string]>([
+  [
+    Status.NO_DEVICE,
+    [
+      DeviceUnavailable,
+      "No CUDA device is visible. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and give a container a GPU with `--gpus`."
+    ]
+  ],
+  [Status.INVALID_DEVICE, [DeviceUnavailable, "There is no such device. `Device.list` gives those that are visible."]],
+  [
+    Status.DEVICE_UNAVAILABLE,
+    [DeviceUnavailable, "The device is busy or prohibited. Check its compute mode and processes with `nvidia-smi`."]
+  ],
+  [Status.DEINITIALIZED, [DriverRuntimeFailure, "The driver is shutting down. Close scopes before the process exits."]],
+  [
+    Status.INVALID_CONTEXT,
+    [DriverRuntimeFailure, "The driver does not accept the context. Check whether other native code destroyed it."]
+  ],
+  [
+    Status.STUB_LIBRARY,
+    [
+      DriverRuntimeFailure,
+      "The library is a toolkit's stub. Install the NVIDIA driver, and take the `stubs` folder off the library path."
+    ]
+  ],
+  [
+    Status.SYSTEM_DRIVER_MISMATCH,
+    [
+      DriverRuntimeFailure,
+      "The driver library and the kernel module differ in version. Reboot, or reinstall the driver."
+    ]
+  ],
+  [
+    Status.COMPAT_NOT_SUPPORTED_ON_DEVICE,
+    [
+      DriverRuntimeFailure,
+      "This device cannot use the forward-compatibility driver. Take `cuda/compat` off the library path, or upgrade the driver."
+    ]
+  ],
+  [Status.OUT_OF_MEMORY, [OutOfMemory, "Memory ran out. Release buffers, or stop other processes on the device."]],
+  [
+    Status.INVALID_VALUE,
+    [InvalidArgument, "The driver refused a value. Check the arguments against the device's limits."]
+  ],
+  [
+    Status.LAUNCH_OUT_OF_RESOURCES,
+    [InvalidArgument, "The block needs more registers or shared memory than there is. Use a smaller block."]
+  ],
+  [
+    Status.COOPERATIVE_LAUNCH_TOO_LARGE,
+    [InvalidArgument, "A cooperative grid must fit on the device at once. Size it with `Kernel.occupancy`."]
+  ],
+  [
+    Status.INVALID_CLUSTER_SIZE,
+    [InvalidArgument, "The kernel cannot run in this cluster. Use at most 8 blocks in one."]
+  ],
+  [
+    Status.CALL_REQUIRES_NEWER_DRIVER,
+    [UnsupportedOperation, "The installed driver lacks this call. Upgrade the NVIDIA driver."]
+  ],
+  [Status.NOT_SUPPORTED, [UnsupportedOperation, "This device or driver cannot do that. Use another, or do without."]],
+  [Status.UNSUPPORTED_LIMIT, [UnsupportedOperation, "This device has no such limit. Leave it unset."]],
+  [
+    Status.PEER_ACCESS_UNSUPPORTED,
+    [UnsupportedOperation, "These devices cannot reach each other's memory. Use `DeviceBuffer.copy` between them."]
+  ],
+  [
+    Status.STREAM_CAPTURE_UNSUPPORTED,
+    [UnsupportedOperation, "A stream capture is in progress in this context. Try again once it has ended."]
+  ]
+])
+
+/** The fields that say which call failed and how, with a message that ends in `advice`. */
+export const describeCall = ({ call, detail, status }: CallError, advice: string): CudaError.Details => ({
+  call,
+  code: status,
+  codeName: statusName(status),
+  message: `${call} failed with ${statusName(status)} (${status})${detail === undefined ? "" : `: ${detail}`}. ${advice}`
+})
+
+export const deviceFault = (error: CallError, location?: CudaError.FaultLocation): CudaError.DeviceFault =>
+  new CudaError.DeviceFault({
+    ...describeCall(
+      error,
+      "A kernel faulted, and the device stays unusable until the process restarts. " +
+        "To find the fault, run the program under compute-sanitizer or on the mock driver."
+    ),
+    location
+  })
+
+export const classify = (error: CallError): CudaError.DriverError => {
+  if (isSticky(error.status)) return deviceFault(error)
+  const [Kind, advice] = rules.get(error.status) ?? [DriverRuntimeFailure, checkDriver]
+  return new Kind(describeCall(error, advice))
+}
+
+const imageStatuses = new Set<number>([
+  Status.INVALID_IMAGE,
+  Status.NO_BINARY_FOR_GPU,
+  Status.INVALID_PTX,
+  Status.JIT_COMPILER_NOT_FOUND,
+  Status.UNSUPPORTED_PTX_VERSION,
+  Status.JIT_COMPILATION_DISABLED,
+  Status.UNSUPPORTED_DEVSIDE_SYNC,
+  Status.INVALID_SOURCE,
+  Status.SHARED_OBJECT_SYMBOL_NOT_FOUND,
+  Status.SHARED_OBJECT_INIT_FAILED
+])
+
+/** Whether the status blames the image that was being loaded, linked or compiled. */
+export const blamesImage = (status: number): boolean => imageStatuses.has(status)
+
+export const released = (resource: string, why = "its scope closed"): CudaError.ResourceReleased =>
+  new CudaError.ResourceReleased({
+    resource,
+    message: `This ${resource} cannot be used: ${why}. Acquire it in a scope that outlives its uses, or acquire a new one.`
+  })

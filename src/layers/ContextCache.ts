@@ -1,0 +1,90 @@
+/** Primary contexts by ordinal, each retained on first use and released with the Layer. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
+import { Driver } from "../driver/Driver.js"
+import { released } from "../errors/classify.js"
+import type { InitError, ResourceReleased } from "../errors/CudaError.js"
+import * as CudaContext from "../resources/CudaContext.js"
+import * as Device from "../resources/Device.js"
+import * as PrimaryContext from "../resources/PrimaryContext.js"
+
+export interface ContextCache {
+  readonly _tag: "ContextCache"
+  /** @internal */
+  readonly get: (ordinal: number) => Effect.Effect<CudaContext.CudaContext, InitError | ResourceReleased>
+  /** @internal */
+  readonly bind: (ordinal: number) => Effect.Effect<void, InitError | ResourceReleased>
+}
+
+export const ContextCache: Context.Tag<ContextCache, ContextCache> = Context.GenericTag("effect-cuda/ContextCache")
+
+const make = Effect.gen(function* () {
+  const driver = yield* Driver
+  // Forked in this order, so that the binding is restored before the contexts go.
+  const retains = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, { _tag: "Sequential" }))
+  const binding = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, { _tag: "Sequential" }))
+  const contexts = new Map<number, CudaContext.CudaContext>()
+  // The driver makes one context at a time, so one lock for all ordinals costs nothing.
+  const { withPermits } = yield* Effect.makeSemaphore(1)
+  let closed = false
+  let preserved = false
+  yield* Effect.addFinalizer(() => withPermits(1)(Effect.sync(() => (closed = true))))
+
+  const cached = (ordinal: number, otherwise: Effect.Effect<CudaContext.CudaContext, InitError | ResourceReleased>) =>
+    Effect.suspend(() => {
+      if (closed) return Effect.fail(released("ContextCache", "its Layer closed"))
+      const context = contexts.get(ordinal)
+      if (context === undefined) return otherwise
+      return Effect.flatMap(CudaContext.isValid(context), (valid) => (valid ? Effect.succeed(context) : otherwise))
+    })
+
+  const retain = (ordinal: number) =>
+    Effect.gen(function* () {
+      const context = yield* Effect.flatMap(Device.get(ordinal), PrimaryContext.retain)
+      const stale = contexts.get(ordinal)
+      contexts.set(ordinal, context)
+      if (stale !== undefined) yield* CudaContext.destroy(stale)
+      return context
+    }).pipe(Effect.uninterruptible, Scope.extend(retains), Effect.provideService(Driver, driver))
+
+  const get = (ordinal: number) => cached(ordinal, withPermits(1)(cached(ordinal, retain(ordinal))))
+
+  const preserveOnce = Effect.suspend(() =>
+    preserved ? Effect.void : Effect.tap(CudaContext.preserve, () => (preserved = true))
+  ).pipe(Effect.uninterruptible, withPermits(1), Scope.extend(binding), Effect.provideService(Driver, driver))
+
+  const bind = (ordinal: number) =>
+    get(ordinal).pipe(Effect.zipLeft(preserveOnce), Effect.flatMap(CudaContext.setCurrent))
+
+  return ContextCache.of({ _tag: "ContextCache", get, bind })
+})
+
+export const layer: Layer.Layer<ContextCache, never, Driver> = Layer.scoped(ContextCache, make)
+
+/**
+ * The device's primary context, retained once however many fibers ask. A failure is not remembered, and a context
+ * that was reset is replaced.
+ */
+export const get = (
+  ordinal: number
+): Effect.Effect<CudaContext.CudaContext, InitError | ResourceReleased, ContextCache> =>
+  Effect.flatMap(ContextCache, (cache) => cache.get(ordinal))
+
+/**
+ * Binds this thread to the device's context until the Layer closes, for a worker thread whose native code expects
+ * one. It gives false, and logs a warning, in place of a failure.
+ */
+export const bind = (ordinal: number): Effect.Effect<boolean, never, ContextCache> =>
+  Effect.matchEffect(
+    Effect.flatMap(ContextCache, (cache) => cache.bind(ordinal)),
+    {
+      onSuccess: () => Effect.succeed(true),
+      onFailure: (error) =>
+        Effect.as(
+          Effect.logWarning(`effect-cuda could not bind this thread to device ${ordinal}: ${error.message}`),
+          false
+        )
+    }
+  )
