@@ -1,0 +1,20 @@
+/** Looking at the disk, where anything unreadable counts as absent. */
+import type { Stats } from "node:fs"
+import { readdir, stat } from "node:fs/promises"
+import { join } from "node:path"
+
+export const statOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined)
+
+const byVersion = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(8, "0"))
+
+/** The paths of a directory's entries whose names match, highest version first. */
+export const matching = async (directory: string, pattern: RegExp): Promise<Array<string>> => {
+  const names = await readdir(directory).catch(() => [])
+  return names
+    .filter((name) => pattern.test(name))
+    .sort((a, b) => (byVersion(a) < byVersion(b) ? 1 : -1))
+    .map((name) => join(directory, name))
+}
+
+/** Changes when the file is edited or replaced. */
+export const stampOf = (path: string, stats: Stats | undefined): string => `${path}:${stats?.size}:${stats?.mtimeMs}`

@@ -1,0 +1,51 @@
+/** The messages between the application and a compiler process. */
+import type { LoadAttempt } from "../../errors/CudaError.js"
+
+/** An architecture as NVRTC names it, or a device to compile for as well as this NVRTC can. */
+export type Target = string | { readonly device: number; readonly cubin: boolean }
+
+/** A source and the headers that NVRTC takes from memory, by the names they are included under. */
+export interface Program {
+  readonly fileName: string
+  readonly source: string
+  readonly headers: ReadonlyArray<readonly [name: string, text: string]>
+}
+
+export interface Job extends Program {
+  readonly target: Target
+  readonly flags: ReadonlyArray<string>
+  readonly names: ReadonlyArray<string>
+}
+
+export interface Output {
+  /** `sm_90` for a cubin, `compute_90` for PTX. */
+  readonly architecture: string
+  /** PTX comes without its NUL. */
+  readonly bytes: Uint8Array
+  readonly log: string
+  readonly names: ReadonlyArray<readonly [expression: string, lowered: string]>
+}
+
+export type Outcome =
+  | { readonly type: "compiled"; readonly output: Output }
+  | { readonly type: "failed"; readonly status: number; readonly statusName: string; readonly log: string }
+  | { readonly type: "unsupported"; readonly supported: ReadonlyArray<number> }
+
+export interface Installation {
+  readonly path: string
+  readonly version: { readonly major: number; readonly minor: number }
+}
+
+export type Opened =
+  | { readonly type: "opened"; readonly installation: Installation }
+  | { readonly type: "missing"; readonly tried: ReadonlyArray<LoadAttempt> }
+
+/** The process ended, or never started. It is the last message. */
+export interface Ended {
+  readonly type: "ended"
+  readonly reason: string
+}
+
+export type Request = { readonly candidates: ReadonlyArray<string> } | { readonly job: Job }
+
+export type Reply = Opened | Outcome | Ended
