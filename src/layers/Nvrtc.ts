@@ -1,0 +1,68 @@
+/** The `Compiler` over NVRTC, NVIDIA's run-time compiler. It needs neither a GPU nor a driver. */
+import * as FileSystem from "@effect/platform/FileSystem"
+import * as Config from "effect/Config"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { makeToolchain } from "../driver/nvrtc/index.js"
+import { Compiler } from "../resources/Compiler.js"
+import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "../resources/compiler/diskCache.js"
+import { makeCompiler } from "../resources/compiler/service.js"
+
+export interface Options {
+  /**
+   * The NVRTC library, or a folder that it is installed in, which is then the only place tried. The default is
+   * `EFFECT_CUDA_NVRTC`, and without that, a search of the usual places.
+   */
+  readonly library?: string | undefined
+}
+
+export interface DiskCacheOptions extends Options {
+  /** Where the cache goes. The default is `EFFECT_CUDA_CACHE`, and without that, the user's cache folder. */
+  readonly directory?: string | undefined
+  /** The most that the cache may hold. The default is 256 MiB. Anything but a size logs a warning and means that. */
+  readonly maxBytes?: number | undefined
+}
+
+const DEFAULT_MAX_BYTES = 256 * 2 ** 20
+
+/** An option if it is given, or else a setting. */
+const setting = (given: unknown, name: string) =>
+  typeof given === "string" && given !== ""
+    ? Effect.succeed(given)
+    : Effect.orElseSucceed(Config.string(name), () => "")
+
+const make = (options: Options | undefined, disk: DiskCache) =>
+  Effect.gen(function* () {
+    const library = yield* setting(options?.library, "EFFECT_CUDA_NVRTC")
+    const toolchain = yield* Effect.acquireRelease(
+      Effect.sync(() => makeToolchain(library)),
+      (toolchain) => Effect.promise(() => toolchain.close())
+    )
+    return makeCompiler(toolchain, disk)
+  })
+
+const openDiskCache = (options: DiskCacheOptions | undefined) =>
+  Effect.gen(function* () {
+    const maxBytes = options?.maxBytes ?? DEFAULT_MAX_BYTES
+    const valid = typeof maxBytes === "number" && maxBytes >= 0
+    if (!valid) yield* Effect.logWarning("Nvrtc: maxBytes must be 0 or more. Using the default instead of", maxBytes)
+    const directory = (yield* setting(options?.directory, "EFFECT_CUDA_CACHE")) || (yield* Effect.try(defaultDirectory))
+    return makeDiskCache(yield* FileSystem.FileSystem, directory, valid ? maxBytes : DEFAULT_MAX_BYTES)
+  }).pipe(
+    Effect.orElse(() =>
+      Effect.as(Effect.logWarning("Nvrtc: this user has no cache folder. Set EFFECT_CUDA_CACHE to one."), noDiskCache)
+    )
+  )
+
+/**
+ * Provides `Compiler`, with a cache in memory. It never fails, and looks for nothing until first use: a missing library
+ * is that use's `LibraryMissing`. Its processes stop when the Layer closes.
+ */
+export const layer = (options?: Options): Layer.Layer<Compiler> => Layer.scoped(Compiler, make(options, noDiskCache))
+
+/** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
+export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem.FileSystem> =>
+  Layer.scoped(
+    Compiler,
+    Effect.flatMap(openDiskCache(options), (disk) => make(options, disk))
+  )

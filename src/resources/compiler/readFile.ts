@@ -1,0 +1,46 @@
+import type { PlatformError } from "@effect/platform/Error"
+import * as FileSystem from "@effect/platform/FileSystem"
+import * as Effect from "effect/Effect"
+import { fileURLToPath } from "node:url"
+import { InvalidArgument } from "../../errors/CudaError.js"
+import { show } from "../internal/validate.js"
+
+/** A path, or a `file:` URL such as `new URL("kernel.cu", import.meta.url)`. */
+export const pathOf = (file: string | URL): Effect.Effect<string, InvalidArgument> =>
+  Effect.try({
+    try: () => {
+      const path = typeof file === "string" && !file.startsWith("file://") ? file : fileURLToPath(file)
+      if (path === "" || /[\0\r\n]/.test(path)) throw new TypeError()
+      return path
+    },
+    catch: () =>
+      new InvalidArgument({ argument: "file", message: `file must be a path or a file: URL, but got ${show(file)}.` })
+  })
+
+const explain = (error: PlatformError): string => {
+  const reason = error._tag === "SystemError" ? error.reason : undefined
+  if (reason === "NotFound") return "does not exist. Check the path; a relative one starts at the working directory."
+  if (reason === "PermissionDenied") return "is not readable by this user. Check its permissions."
+  return `could not be read (${error.message}). Check the path.`
+}
+
+/** Reads a regular file of at most `maxBytes`, which is checked first. `refuse` makes the error from a message. */
+export const readFile = <E>(
+  path: string,
+  maxBytes: number,
+  refuse: (message: string) => E
+): Effect.Effect<Uint8Array, E, FileSystem.FileSystem> =>
+  Effect.gen(function* () {
+    const fs = yield* FileSystem.FileSystem
+    const fail = (problem: string) => Effect.fail(refuse(`${path} ${problem}`))
+    const orRefuse = <A>(step: Effect.Effect<A, PlatformError>) =>
+      Effect.catchAll(step, (error) => fail(explain(error)))
+    const { size, type } = yield* orRefuse(fs.stat(path))
+    if (type !== "File") return yield* fail(`is not a regular file (it is of type ${type}). Give the path of a file.`)
+    if (size > maxBytes) {
+      return yield* fail(
+        `is ${size} bytes, past the limit of ${maxBytes / 2 ** 20} MiB. Check that it is the right file.`
+      )
+    }
+    return yield* orRefuse(fs.readFile(path))
+  })
