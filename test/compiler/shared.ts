@@ -1,0 +1,16 @@
+import type { FileSystem } from "@effect/platform/FileSystem"
+import { Effect, ManagedRuntime } from "effect"
+import type { Compiler } from "effect-cuda"
+import { afterAll } from "vitest"
+import { withFiles } from "./helpers.js"
+
+/** One compiler for the tests of a file. */
+export const sharedCompiler = () => {
+  const runtime = ManagedRuntime.make(withFiles())
+  afterAll(() => runtime.dispose())
+  type Task<A, E> = Effect.Effect<A, E, Compiler.Compiler | FileSystem>
+  return {
+    run: <A, E>(effect: Task<A, E>) => runtime.runPromise(effect),
+    failure: <A, E>(effect: Task<A, E>) => runtime.runPromise(Effect.flip(effect))
+  }
+}
