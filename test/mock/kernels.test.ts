@@ -35,7 +35,7 @@ describe("a stand-in", () => {
 
   it.each<[string, StandIn, number]>([
     ["index 4 of the 4 u32", ({ array }) => void (array(0, "u32")[4] = 1), 700],
-    ["index -1 of the 4 u32", ({ array }) => void array(0, "u32")[-1], 700],
+    ["index -1 of the 4 u32", ({ array }) => assert.ok(array(0, "u32")[-1]), 700],
     ["index 4 of the 4 f32", ({ array }) => void array(0, "f32", 5), 700],
     ["a null pointer", ({ array }) => void array(0n, "u8"), 700],
     ["misaligned", ({ array, scalar }) => void array(scalar(0, "u64") + 1n, "u16"), 716],
