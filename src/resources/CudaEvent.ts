@@ -1,0 +1,106 @@
+/** Points in a stream's work, to wait for or to measure between. */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type { Inspectable } from "effect/Inspectable"
+import type { Pipeable } from "effect/Pipeable"
+import { extend, type Scope } from "effect/Scope"
+import { EventFlag } from "../driver/constants.js"
+import type { Out } from "../driver/signatures.js"
+import type { ResourceError } from "../errors/CudaError.js"
+import { ArgumentError } from "../errors/thrown.js"
+import type { CudaContext } from "./CudaContext.js"
+import { run } from "./internal/bridge.js"
+import { refuseInCapture, routeOf, streamFor } from "./internal/command.js"
+import { acquireInContext } from "./internal/contextual.js"
+import { EventImpl, eventOf } from "./internal/event.js"
+import * as Validate from "./internal/validate.js"
+
+export interface CudaEvent extends Pipeable, Inspectable {
+  readonly _tag: "CudaEvent"
+  readonly context: CudaContext
+  /** The `CUevent`. */
+  readonly handle: bigint
+  readonly timing: boolean
+}
+
+export interface Options {
+  /** Whether `elapsed` can use it. The default is true; an event without is cheaper to record. */
+  readonly timing?: boolean | undefined
+}
+
+/** A new event. Until it is recorded it counts as having happened. */
+export const make = (options: Options = {}): Effect.Effect<CudaEvent, ResourceError, CudaContext | Scope> =>
+  acquireInContext(function* (context) {
+    const timing = Validate.flag("timing", Validate.record("options", options).timing, true)
+    yield* context.ready()
+    return new EventImpl(
+      context,
+      context.core.events.create(timing ? EventFlag.default : EventFlag.disableTiming),
+      timing
+    )
+  })
+
+/** Places the event after the work queued so far on the fiber's stream. */
+export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
+  run(function* (caller) {
+    refuseInCapture(caller, "CudaEvent.record")
+    const self = eventOf(event)
+    self.assertLive()
+    const stream = streamFor(routeOf(caller), self.core)
+    yield* stream.admit()
+    self.recordOn(stream)
+  })
+
+/** Waits until the event has happened. Only the fiber waits. To make the GPU wait, use `CudaStream.waitEvent`. */
+export const synchronize = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
+  run((caller) => {
+    refuseInCapture(caller, "CudaEvent.synchronize")
+    return eventOf(event).happened()
+  })
+
+/** Whether the event has happened. */
+export const query = (event: CudaEvent): Effect.Effect<boolean, ResourceError> =>
+  run(function* (caller) {
+    refuseInCapture(caller, "CudaEvent.query")
+    const self = eventOf(event)
+    yield* self.ready()
+    return self.core.events.isDone(self.raw)
+  })
+
+const measurable = (argument: string, event: CudaEvent): EventImpl => {
+  const self = eventOf(event, argument)
+  self.assertLive()
+  if (!self.timing) throw new ArgumentError(argument, "was made with `timing: false`")
+  if (!self.recorded) throw new ArgumentError(argument, "has not been recorded. Call `CudaEvent.record` first")
+  return self
+}
+
+/** Waits for both events, and gives the GPU's time between them: zero if `end` came first. */
+export const elapsed = (start: CudaEvent, end: CudaEvent): Effect.Effect<Duration.Duration, ResourceError> =>
+  run(function* (caller) {
+    refuseInCapture(caller, "CudaEvent.elapsed")
+    const [first, last] = [measurable("start", start), measurable("end", end)]
+    if (first.core !== last.core) throw new ArgumentError("end", "must belong to the same context as `start`")
+    yield* last.happened()
+    yield* first.happened()
+    yield* last.ready()
+    first.assertLive()
+    const milliseconds: Out = [0]
+    first.core.call("cuEventElapsedTime", milliseconds, first.raw, last.raw)
+    return Duration.nanos(BigInt(Math.round(Math.max(0, milliseconds[0]) * 1e6)))
+  })
+
+/** Runs the effect, waits for the fiber's stream, and gives how long that stream took on the GPU. */
+export const timed = <A, E, R>(
+  effect: Effect.Effect<A, E, R>
+): Effect.Effect<[duration: Duration.Duration, result: A], E | ResourceError, R | CudaContext> =>
+  // The events get a scope of their own, and the effect keeps the caller's.
+  Effect.scopedWith((scope) =>
+    Effect.gen(function* () {
+      const [start, end] = yield* extend(Effect.all([make(), make()]), scope)
+      yield* record(start)
+      const result = yield* effect
+      yield* record(end)
+      return [yield* elapsed(start, end), result]
+    })
+  )

@@ -1,0 +1,66 @@
+/** The GPUs that the driver can see. */
+import * as Effect from "effect/Effect"
+import type { Inspectable } from "effect/Inspectable"
+import type { Pipeable } from "effect/Pipeable"
+import { DeviceAttribute } from "../driver/deviceAttributes.js"
+import type { Driver } from "../driver/Driver.js"
+import type { Out } from "../driver/signatures.js"
+import type { DriverError, InitError } from "../errors/CudaError.js"
+import { ArgumentError } from "../errors/thrown.js"
+import { attempt } from "./internal/bridge.js"
+import { askDevice, askDriver } from "./internal/contextual.js"
+import { DeviceImpl, deviceOf } from "./internal/device.js"
+import { INT_MAX, integer, named } from "./internal/validate.js"
+
+export interface ComputeCapability {
+  readonly major: number
+  readonly minor: number
+}
+
+/** One GPU. It holds nothing, so it needs no scope. Devices compare with `Equal`. */
+export interface Device extends Pipeable, Inspectable {
+  readonly _tag: "Device"
+  readonly ordinal: number
+  readonly name: string
+  /** As `nvidia-smi` prints it: `GPU-` and 32 hexadecimal digits in groups. */
+  readonly uuid: string
+  /** In bytes. */
+  readonly totalMemory: number
+  readonly computeCapability: ComputeCapability
+}
+
+/** The names of `CUdevice_attribute` in camel case, such as `multiprocessorCount`. */
+export type Attribute = keyof typeof DeviceAttribute
+
+/** How many devices are visible. With none the driver fails to start, so this is `DeviceUnavailable`, not 0. */
+export const count: Effect.Effect<number, InitError, Driver> = askDriver((session) => {
+  const out: Out = [0]
+  session.call("cuDeviceGetCount", out)
+  return out[0]
+})
+
+/** The device with this ordinal. One that does not exist is `DeviceUnavailable`. */
+export const get = (ordinal: number): Effect.Effect<Device, InitError, Driver> =>
+  Effect.flatMap(
+    attempt<number, InitError>(() => integer("ordinal", ordinal, 0, INT_MAX)),
+    (checked) => askDriver((session, backend) => new DeviceImpl(session, backend, checked))
+  )
+
+/** Every visible device, by ordinal. */
+export const list: Effect.Effect<ReadonlyArray<Device>, InitError, Driver> = Effect.flatMap(count, (length) =>
+  Effect.all(Array.from({ length }, (_, ordinal) => get(ordinal)))
+)
+
+/** One attribute, as the driver gives it: a boolean is 0 or 1. */
+export const attribute = (device: Device, name: Attribute): Effect.Effect<number, DriverError> =>
+  askDevice(device, (self) => self.attribute(named("name", DeviceAttribute, name)))
+
+/** Whether kernels on `device` can reach the memory of `peer`. See `CudaContext.enablePeerAccess`. */
+export const canAccessPeer = (device: Device, peer: Device): Effect.Effect<boolean, DriverError> =>
+  askDevice(device, (self) => {
+    const other = deviceOf(peer, "peer")
+    if (other.session !== self.session) throw new ArgumentError("peer", "must be on the same driver as the device")
+    const out: Out = [0]
+    self.session.call("cuDeviceCanAccessPeer", out, self.raw, other.raw)
+    return out[0] !== 0
+  })

@@ -1,0 +1,132 @@
+/** Keeps the copy engines and the multiprocessors of one or several devices busy at once. */
+import * as Effect from "effect/Effect"
+import * as Queue from "effect/Queue"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { InvalidArgument, ResourceError } from "../errors/CudaError.js"
+import { ArgumentError } from "../errors/thrown.js"
+import type { CudaContext } from "./CudaContext.js"
+import * as CudaStream from "./CudaStream.js"
+import * as DeviceBuffer from "./DeviceBuffer.js"
+import type { ElementType, HostArray, OwnArray } from "./Element.js"
+import { attempt } from "./internal/bridge.js"
+import { contextOf, ContextTag } from "./internal/context.js"
+import { hostArray } from "./internal/elements.js"
+import { integer, list, mustBe } from "./internal/validate.js"
+
+const DEFAULT_DEPTH = 3
+const MAX_DEPTH = 64
+
+export interface RingOptions<A, S, B, E, R, E2, R2> {
+  /** How many items are under way at once. The default, 3, overlaps an upload, a kernel and a download. */
+  readonly depth?: number | undefined
+  /** Makes what one slot of the ring needs. It runs `depth` times, and is released when the stream ends. */
+  readonly setup: Effect.Effect<S, E, R>
+  /** Handles one item with a free slot, on that slot's own CUDA stream. */
+  readonly run: (item: A, slot: S) => Effect.Effect<B, E2, R2>
+}
+
+/** Maps a `Stream` through a ring of reused slots. Results keep their order, and a slow consumer holds the source back. */
+export const ring =
+  <A, S, B, E, R, E2, R2>(options: RingOptions<A, S, B, E, R, E2, R2>) =>
+  <E3, R3>(
+    items: Stream.Stream<A, E3, R3>
+  ): Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext> =>
+    Stream.unwrapScopedWith((scope) =>
+      Effect.gen(function* () {
+        const depth = yield* attempt(() => integer("depth", options.depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH))
+        const free = yield* Queue.bounded<readonly [CudaStream.CudaStream, S]>(depth)
+        for (let index = 0; index < depth; index++) {
+          const stream = yield* Scope.extend(CudaStream.make(), scope)
+          yield* free.offer([stream, yield* Scope.extend(CudaStream.use(options.setup, stream), scope)])
+        }
+        const handle = (item: A) =>
+          Effect.flatMap(free.take, ([stream, slot]) =>
+            Effect.zipLeft(CudaStream.use(options.run(item, slot), stream), free.offer([stream, slot]))
+          )
+        return Stream.mapEffect(items, handle, { concurrency: depth })
+      })
+    )
+
+export interface MapOptions<In extends ElementType, Out extends ElementType, E, R> {
+  readonly input: In
+  readonly output: Out
+  /** The longest item, in elements. Each slot's buffers are allocated for it. */
+  readonly maxLength: number
+  /** The length of an item's result. The default is the item's own. It must be greatest at `maxLength`. */
+  readonly outputLength?: ((inputLength: number) => number) | undefined
+  /** How many items are under way at once. The default is 3. */
+  readonly depth?: number | undefined
+  /** Queues the work that fills `output` from `input`. Both are cut to this item's lengths. */
+  readonly compute: (
+    input: DeviceBuffer.DeviceBuffer<In>,
+    output: DeviceBuffer.DeviceBuffer<Out>
+  ) => Effect.Effect<unknown, E, R>
+}
+
+/** Uploads each array of a `Stream`, computes on it and downloads the result, overlapping the three across items. */
+export const map = <In extends ElementType, Out extends ElementType, E, R>(
+  options: MapOptions<In, Out, E, R>
+): (<E2, R2>(
+  items: Stream.Stream<HostArray<In>, E2, R2>
+) => Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext>) => {
+  const { maxLength, outputLength = (length: number) => length } = options
+  return ring({
+    depth: options.depth,
+    setup: Effect.all([
+      DeviceBuffer.make(options.input, maxLength),
+      Effect.suspend(() => DeviceBuffer.make(options.output, outputLength(maxLength)))
+    ]),
+    run: (item: HostArray<In>, [inputs, outputs]) =>
+      Effect.gen(function* () {
+        const length = yield* attempt(() => {
+          if (hostArray("item", options.input, item).length <= maxLength) {
+            return integer("outputLength", outputLength(item.length), 0, outputs.length)
+          }
+          throw mustBe("item", `at most maxLength (${maxLength}) elements long`, item.length)
+        })
+        const input = yield* DeviceBuffer.slice(inputs, 0, item.length)
+        const output = yield* DeviceBuffer.slice(outputs, 0, length)
+        yield* DeviceBuffer.upload(input, item)
+        yield* options.compute(input, output)
+        return yield* DeviceBuffer.download(output)
+      })
+  })
+}
+
+export interface DistributeOptions<A, S, B, E, R, E2, R2> {
+  /** One for each device. Name one twice to give it two items at a time. */
+  readonly contexts: ReadonlyArray<CudaContext>
+  /** Makes what a device needs, such as its kernels. It runs once for each of `contexts`, and is released at the end. */
+  readonly setup: Effect.Effect<S, E, R>
+  /** Handles one item, with that device's context as the `CudaContext` service. */
+  readonly run: (item: A, device: S) => Effect.Effect<B, E2, R2>
+}
+
+/** Hands each item to the next device that is free, and gives the results in order. A failure interrupts the rest. */
+export const distribute = <A, S, B, E, R, E2, R2>(
+  items: Iterable<A>,
+  options: DistributeOptions<A, S, B, E, R, E2, R2>
+): Effect.Effect<Array<B>, E | E2 | InvalidArgument, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>> =>
+  Effect.gen(function* () {
+    const contexts = yield* attempt<ReadonlyArray<CudaContext>, InvalidArgument>(() => {
+      if (list("contexts", options.contexts).length === 0) throw new ArgumentError("contexts", "must not be empty")
+      return options.contexts.map((context, index) => contextOf(context, `contexts[${index}]`))
+    })
+    const pending = Array.from(items)
+    const results = Array.from<B>({ length: pending.length })
+    let next = 0
+    const worker = Effect.scopedWith((scope) =>
+      Effect.gen(function* () {
+        const device = yield* Scope.extend(options.setup, scope)
+        for (let index = next++; index < pending.length; index = next++) {
+          results[index] = yield* options.run(pending[index] as A, device)
+        }
+      })
+    )
+    yield* Effect.forEach(contexts, (context) => Effect.provideService(worker, ContextTag, context), {
+      concurrency: "unbounded",
+      discard: true
+    })
+    return results
+  })

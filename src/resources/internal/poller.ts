@@ -1,0 +1,66 @@
+/** One poller for every wait on the GPU. It uses Node's timers, so `TestClock` does not affect it. */
+import { performance } from "node:perf_hooks"
+import { clearTimeout, setImmediate, setTimeout } from "node:timers"
+
+/** After a new wait or a wake-up, poll on every turn of the event loop for this long, then on a timer. */
+const HOT_MS = 1
+const IDLE_INTERVAL_MS = 1
+
+export interface Polled {
+  /** Wakes the waiters whose work is done, and says whether there were any. It does not throw. */
+  poll(): boolean
+}
+
+export class Poller {
+  private readonly watched = new Set<Polled>()
+  private hotUntil = 0
+  private immediate = false
+  private timer: NodeJS.Timeout | undefined
+
+  get idle(): boolean {
+    return this.watched.size === 0
+  }
+
+  watch(target: Polled): void {
+    this.watched.add(target)
+    this.hotUntil = performance.now() + HOT_MS
+    this.stopTimer()
+    this.schedule()
+  }
+
+  /** With nothing watched no timer is left, so the poller does not hold the process open. */
+  unwatch(target: Polled): void {
+    this.watched.delete(target)
+    if (this.watched.size === 0) this.stopTimer()
+  }
+
+  /** Polls everything once, and says whether anything woke. */
+  pollAll(): boolean {
+    let woke = false
+    for (const target of Array.from(this.watched)) woke = target.poll() || woke
+    return woke
+  }
+
+  private stopTimer(): void {
+    if (this.timer === undefined) return
+    clearTimeout(this.timer)
+    this.timer = undefined
+  }
+
+  private schedule(): void {
+    if (this.immediate || this.timer !== undefined || this.watched.size === 0) return
+    if (performance.now() < this.hotUntil) {
+      this.immediate = true
+      setImmediate(this.tick)
+    } else {
+      this.timer = setTimeout(this.tick, IDLE_INTERVAL_MS)
+    }
+  }
+
+  private readonly tick = (): void => {
+    this.immediate = false
+    this.timer = undefined
+    if (this.pollAll()) this.hotUntil = performance.now() + HOT_MS
+    this.schedule()
+  }
+}
