@@ -1,10 +1,13 @@
 /** The CUDA Driver API as Effect resources. Importing this loads no native code. */
 export * as Driver from "./driver/Driver.js"
 export * as CudaError from "./errors/CudaError.js"
+export * as FallbackReason from "./errors/FallbackReason.js"
 export * as ContextCache from "./layers/ContextCache.js"
 export * as Cuda from "./layers/Cuda.js"
+export * as Fallback from "./layers/Fallback.js"
 export * as NativeDriver from "./layers/NativeDriver.js"
 export * as Nvrtc from "./layers/Nvrtc.js"
+export * as Capability from "./resources/Capability.js"
 export * as Compiler from "./resources/Compiler.js"
 export * as CudaContext from "./resources/CudaContext.js"
 export * as CudaEvent from "./resources/CudaEvent.js"

@@ -1,0 +1,73 @@
+/** Why work cannot go to the GPU, in a form that is fit for logs and metrics. */
+import * as Data from "effect/Data"
+import * as Option from "effect/Option"
+import { type CudaError, isCudaError } from "./CudaError.js"
+import { sanitize } from "./sanitize.js"
+import { Status } from "./status.js"
+
+/** The codes, in the order that `Capability.decide` tests them. They do not change between versions. */
+export const codes = ["DriverRuntimeFailure", "DeviceUnavailable", "UnsupportedHardware", "KernelUnavailable"] as const
+
+export type Code = (typeof codes)[number]
+
+export interface Fields {
+  readonly code: Code
+  /** One line of at most 512 characters. Absolute paths and what looks like a secret are masked. */
+  readonly detail: string
+  /** A compiler's output, whole and not masked. */
+  readonly log?: string | undefined
+}
+
+/** It is an error too: a GPU Layer that fails with one makes `Fallback.preferGpu` fall back. */
+export class FallbackReason extends Data.TaggedError("FallbackReason")<Fields & { readonly message: string }> {
+  constructor({ code, detail, log }: Fields) {
+    const masked = sanitize(String(detail))
+    super({ code, detail: masked, message: `${code}: ${masked}`, ...(log ? { log } : {}) })
+  }
+}
+
+const codeOfUnsupported = (status: number | undefined): Code | undefined => {
+  if (status === Status.CALL_REQUIRES_NEWER_DRIVER) return "DriverRuntimeFailure"
+  const lacking = [Status.NOT_SUPPORTED, Status.UNSUPPORTED_LIMIT, Status.PEER_ACCESS_UNSUPPORTED]
+  // Otherwise the program asked at the wrong moment, which other hardware would not cure.
+  return lacking.some((code) => code === status) ? "UnsupportedHardware" : undefined
+}
+
+const codeOf = (error: CudaError): Code | undefined => {
+  if (error.call === "cuInit" && error._tag !== "DeviceUnavailable") return "DriverRuntimeFailure"
+  switch (error._tag) {
+    case "LibraryMissing":
+      return error.library === "cuda" ? "DriverRuntimeFailure" : "KernelUnavailable"
+    case "DriverRuntimeFailure":
+    case "DeviceFault":
+      return "DriverRuntimeFailure"
+    case "DeviceUnavailable":
+    case "UnsupportedHardware":
+      return error._tag
+    case "UnsupportedOperation":
+      return codeOfUnsupported(error.code)
+    case "ModuleLoadFailure":
+    case "SymbolNotFound":
+    case "CompileFailure":
+      return "KernelUnavailable"
+    case "OutOfMemory":
+    case "InvalidArgument":
+    case "ResourceReleased":
+    case "ContextNotCurrent":
+      return undefined
+  }
+}
+
+/**
+ * The reason that an error gives to use the CPU. There is none for running out of memory, for a mistake in the program
+ * such as a bad argument, or for an error that is not this package's.
+ */
+export const fromError = (error: unknown): Option.Option<FallbackReason> => {
+  if (error instanceof FallbackReason) return Option.some(error)
+  if (!isCudaError(error)) return Option.none()
+  const log = "log" in error ? error.log : undefined
+  return Option.map(
+    Option.fromNullable(codeOf(error)),
+    (code) => new FallbackReason({ code, detail: error.message, log })
+  )
+}

@@ -1,0 +1,102 @@
+/** What this machine can do, and whether that is enough. */
+import * as Config from "effect/Config"
+import * as Effect from "effect/Effect"
+import type * as Either from "effect/Either"
+import { Driver } from "../driver/Driver.js"
+import { probeNccl } from "../driver/nccl/index.js"
+import { probeNvrtc } from "../driver/nvrtc/index.js"
+import { type InitError, InvalidArgument, type LoadAttempt } from "../errors/CudaError.js"
+import type { FallbackReason } from "../errors/FallbackReason.js"
+import { ArgumentError } from "../errors/thrown.js"
+import { checkNeeds, decideChecked } from "./capability/decide.js"
+import { survey } from "./capability/survey.js"
+import type { ComputeCapability, Device } from "./Device.js"
+
+export interface Version {
+  readonly major: number
+  readonly minor: number
+}
+
+/** A native library that loads. */
+export interface Library {
+  readonly path: string
+  readonly version: Version
+}
+
+export type DeviceReport = Pick<Device, "ordinal" | "name" | "uuid" | "totalMemory" | "computeCapability">
+
+/** An error as plain data. Its paths are not masked. */
+export interface Failure {
+  readonly tag: InitError["_tag"]
+  readonly message: string
+  readonly code: number | undefined
+  readonly codeName: string | undefined
+  /** Where the driver library was looked for, if it is missing. */
+  readonly tried: ReadonlyArray<LoadAttempt>
+}
+
+/** The part of a report that `decide` reads. */
+export interface DriverReport {
+  /** The driver library, if one loads. Its version is the newest CUDA that it supports. */
+  readonly driver: { readonly path: string; readonly version: Version | undefined } | undefined
+  /** Why the driver did not load or start. A machine with no device has a `DeviceUnavailable` here. */
+  readonly failure: Failure | undefined
+  readonly devices: ReadonlyArray<DeviceReport>
+  /** Devices whose properties cannot be read, or that have faulted in this thread. */
+  readonly brokenDevices: ReadonlyArray<{ readonly ordinal: number; readonly failure: Failure }>
+}
+
+/** Plain data, fit for `JSON.stringify`. */
+export interface Report extends DriverReport {
+  readonly nvrtc: Library | undefined
+  readonly nccl: Library | undefined
+}
+
+export interface Needs {
+  /** The device's ordinal. The default is 0, as for `Cuda.layer`. */
+  readonly device?: number | undefined
+  readonly minComputeCapability?: ComputeCapability | undefined
+  /** The kernels that the work cannot do without. Each must be in `verifiedKernels`. */
+  readonly requiredKernels?: ReadonlyArray<string> | undefined
+  /** The kernels that you have, and know to give right answers. */
+  readonly verifiedKernels?: ReadonlyArray<string> | undefined
+}
+
+const optionalLibraries = Effect.gen(function* () {
+  const { backend } = yield* Driver
+  // A simulated machine has neither, so that tests do not depend on what their host has installed.
+  if (!backend.runsCubins) return { nvrtc: undefined, nccl: undefined }
+  const named = yield* Effect.orElseSucceed(Config.string("EFFECT_CUDA_NVRTC"), () => "")
+  const [nvrtc, nccl] = yield* Effect.promise(() => Promise.all([probeNvrtc(named), probeNccl()]))
+  return { nvrtc, nccl }
+}).pipe(Effect.catchAllDefect(() => Effect.succeed({ nvrtc: undefined, nccl: undefined })))
+
+/**
+ * Reports the driver, its devices, NVRTC and NCCL. It never fails, makes no context and leaves the thread's binding
+ * alone. NVRTC and NCCL are loaded by short-lived processes, so run it once and keep the report.
+ */
+export const probe: Effect.Effect<Report, never, Driver> = Effect.zipWith(
+  survey,
+  optionalLibraries,
+  (driver, libraries) => ({ ...driver, ...libraries }),
+  { concurrent: true }
+)
+
+/** Whether `probe` would list a device. It does not look for NVRTC or NCCL, so it starts no process. */
+export const isAvailable: Effect.Effect<boolean, never, Driver> = Effect.map(
+  survey,
+  ({ devices }) => devices.length > 0
+)
+
+/**
+ * The device, if it meets the needs, or else the first reason why not, in the order of `FallbackReason.codes`. It is
+ * pure. Malformed needs are a mistake and not a reason, so it throws `InvalidArgument` for them.
+ */
+export const decide = (report: DriverReport, needs?: Needs): Either.Either<DeviceReport, FallbackReason> => {
+  try {
+    return decideChecked(report, checkNeeds(needs))
+  } catch (error) {
+    if (!(error instanceof ArgumentError)) throw error
+    throw new InvalidArgument({ argument: error.argument, message: `${error.message}.` })
+  }
+}

@@ -1,0 +1,62 @@
+import * as Either from "effect/Either"
+import { type Code, FallbackReason } from "../../errors/FallbackReason.js"
+import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
+import { INT_MAX, integer, list, record, symbolName } from "../internal/validate.js"
+
+const names = (argument: string, value: ReadonlyArray<string> = []) =>
+  Array.from(list(argument, value), (name, index) => symbolName(`${argument}[${index}]`, name))
+
+const version = (argument: string, value: Version): Version => ({
+  major: integer(`${argument}.major`, record(argument, value).major, 0, INT_MAX),
+  minor: integer(`${argument}.minor`, value.minor, 0, INT_MAX)
+})
+
+/** Fills in the defaults. It throws `ArgumentError`. */
+export const checkNeeds = (needs: Needs = {}) => {
+  const { device = 0, minComputeCapability = { major: 0, minor: 0 } } = record("needs", needs)
+  const verified = new Set(names("verifiedKernels", needs.verifiedKernels))
+  return {
+    ordinal: integer("device", device, 0, INT_MAX),
+    least: version("minComputeCapability", minComputeCapability),
+    lacking: names("requiredKernels", needs.requiredKernels).filter((name) => !verified.has(name))
+  }
+}
+
+export const showVersion = ({ major, minor }: Version): string => `${major}.${minor}`
+
+const refuse = (code: Code, detail: string) => Either.left(new FallbackReason({ code, detail }))
+
+const refuseFor = ({ message, tag }: Failure) =>
+  refuse(tag === "DeviceUnavailable" ? tag : "DriverRuntimeFailure", message)
+
+export const decideChecked = (
+  { brokenDevices, devices, failure }: DriverReport,
+  { lacking, least, ordinal }: ReturnType<typeof checkNeeds>
+): Either.Either<DeviceReport, FallbackReason> => {
+  if (failure !== undefined) return refuseFor(failure)
+  const broken = brokenDevices.find((device) => device.ordinal === ordinal)
+  if (broken !== undefined) return refuse("DriverRuntimeFailure", broken.failure.message)
+
+  const device = devices.find((device) => device.ordinal === ordinal)
+  if (device === undefined) {
+    const count = devices.length + brokenDevices.length
+    return refuse(
+      "DeviceUnavailable",
+      `There is no device ${ordinal}: the driver sees ${count}. Check \`nvidia-smi\` and CUDA_VISIBLE_DEVICES.`
+    )
+  }
+
+  const has = device.computeCapability
+  if (has.major < least.major || (has.major === least.major && has.minor < least.minor)) {
+    return refuse(
+      "UnsupportedHardware",
+      `${device.name} has compute capability ${showVersion(has)}. Use a GPU with ${showVersion(least)} or later.`
+    )
+  }
+
+  if (lacking.length === 0) return Either.right(device)
+  return refuse(
+    "KernelUnavailable",
+    `Required kernels are missing or unverified: ${lacking.join(", ")}. Build and verify them for this GPU.`
+  )
+}
