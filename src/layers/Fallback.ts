@@ -35,6 +35,8 @@ export type Unhandled<E> = Exclude<
   | CudaError.CompileFailure
 >
 
+type AnyLayer = Layer.Layer<never, unknown, unknown>
+
 const check = (needs: Needs) =>
   Effect.flatMap(
     attempt<ReturnType<typeof checkNeeds>, CudaError.InvalidArgument>(() => checkNeeds(needs)),
@@ -81,7 +83,7 @@ export function preferGpu<A, E, R, A2, E2, R2>(
   cpu: Layer.Layer<A2, E2, R2>,
   needs: Needs
 ): Layer.Layer<Extract<A, A2> | Selection, Unhandled<E> | E2 | CudaError.InvalidArgument, R | R2 | Driver>
-export function preferGpu(gpu: Layer.Layer<never>, cpu: Layer.Layer<never>, needs?: Needs): unknown {
+export function preferGpu(gpu: AnyLayer, cpu: AnyLayer, needs?: Needs): AnyLayer {
   return gpuOr(gpu, needs, (reason) =>
     Effect.logWarning(`effect-cuda is falling back from the GPU. ${reason.message}`).pipe(
       Effect.annotateLogs("fallbackReason", reason.code),
@@ -99,6 +101,6 @@ export function requireGpu<A, E, R>(
   gpu: Layer.Layer<A, E, R>,
   needs: Needs
 ): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason | CudaError.InvalidArgument, R | Driver>
-export function requireGpu(gpu: Layer.Layer<never>, needs?: Needs): unknown {
+export function requireGpu(gpu: AnyLayer, needs?: Needs): AnyLayer {
   return gpuOr(gpu, needs, Layer.fail)
 }
