@@ -1,11 +1,12 @@
 /** The `Compiler` over NVRTC, NVIDIA's run-time compiler. It needs neither a GPU nor a driver. */
-import * as FileSystem from "@effect/platform/FileSystem"
+import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { makeToolchain } from "../driver/nvrtc/index.js"
 import { Compiler } from "../resources/Compiler.js"
 import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "../resources/compiler/diskCache.js"
+import { FileSystemTag } from "../resources/compiler/readFile.js"
 import { makeCompiler } from "../resources/compiler/service.js"
 
 export interface Options {
@@ -47,7 +48,7 @@ const openDiskCache = (options: DiskCacheOptions | undefined) =>
     const valid = typeof maxBytes === "number" && maxBytes >= 0
     if (!valid) yield* Effect.logWarning("Nvrtc: maxBytes must be 0 or more. Using the default instead of", maxBytes)
     const directory = (yield* setting(options?.directory, "EFFECT_CUDA_CACHE")) || (yield* Effect.try(defaultDirectory))
-    return makeDiskCache(yield* FileSystem.FileSystem, directory, valid ? maxBytes : DEFAULT_MAX_BYTES)
+    return makeDiskCache(yield* FileSystemTag, directory, valid ? maxBytes : DEFAULT_MAX_BYTES)
   }).pipe(
     Effect.orElse(() =>
       Effect.as(Effect.logWarning("Nvrtc: this user has no cache folder. Set EFFECT_CUDA_CACHE to one."), noDiskCache)
@@ -61,7 +62,7 @@ const openDiskCache = (options: DiskCacheOptions | undefined) =>
 export const layer = (options?: Options): Layer.Layer<Compiler> => Layer.scoped(Compiler, make(options, noDiskCache))
 
 /** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
-export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem.FileSystem> =>
+export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem> =>
   Layer.scoped(
     Compiler,
     Effect.flatMap(openDiskCache(options), (disk) => make(options, disk))

@@ -148,11 +148,11 @@ onBothDrivers("loading and compiling", (driver) => {
       template <class T> __global__ void scale(T* x, T by) { x[threadIdx.x] = x[threadIdx.x] * by; }`
 
     it.each([
-      ["f16", "__half"],
-      ["bf16", "__nv_bfloat16"]
-    ] as const)("runs on %s", async (type, cType) => {
+      ["f16", "__half", Param.f16],
+      ["bf16", "__nv_bfloat16", Param.bf16]
+    ] as const)("runs on %s", async (type, cType, scalar) => {
       const program = Effect.gen(function* () {
-        const scale = yield* Kernel.fromSource(source, `scale<${cType}>`, [Param.ptr(type), Param[type]])
+        const scale = yield* Kernel.fromSource(source, `scale<${cType}>`, [Param.ptr(type), scalar])
         const x = yield* DeviceBuffer.from(Half.encode(type, [1, -2, 0.5]), type)
         yield* Kernel.launch(scale, { grid: 1, block: 3 }, x, 1.5)
         return [...Half.decode(type, yield* DeviceBuffer.download(x))]

@@ -1,9 +1,16 @@
 import type { PlatformError } from "@effect/platform/Error"
-import * as FileSystem from "@effect/platform/FileSystem"
+import type { FileSystem } from "@effect/platform/FileSystem"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { fileURLToPath } from "node:url"
 import { InvalidArgument } from "../../errors/CudaError.js"
 import { show } from "../internal/validate.js"
+
+/**
+ * The platform package's own tag, by its key. Importing the module would load Schema, and so slow the start of every
+ * program that imports this package, files or no files.
+ */
+export const FileSystemTag = Context.GenericTag<FileSystem>("@effect/platform/FileSystem")
 
 /** A path, or a `file:` URL such as `new URL("kernel.cu", import.meta.url)`. */
 export const pathOf = (file: string | URL): Effect.Effect<string, InvalidArgument> =>
@@ -29,9 +36,9 @@ export const readFile = <E>(
   path: string,
   maxBytes: number,
   refuse: (message: string) => E
-): Effect.Effect<Uint8Array, E, FileSystem.FileSystem> =>
+): Effect.Effect<Uint8Array, E, FileSystem> =>
   Effect.gen(function* () {
-    const fs = yield* FileSystem.FileSystem
+    const fs = yield* FileSystemTag
     const fail = (problem: string) => Effect.fail(refuse(`${path} ${problem}`))
     const orRefuse = <A>(step: Effect.Effect<A, PlatformError>) =>
       Effect.catchAll(step, (error) => fail(explain(error)))
