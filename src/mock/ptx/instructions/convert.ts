@@ -30,7 +30,7 @@ export const unpack = (words: Words, { bits }: Type, index: number): Words => {
 const rangeOf = ({ bits, kind }: Pick<Type, "bits" | "kind">): readonly [bigint, bigint] =>
   kind === "s" ? [-(1n << BigInt(bits - 1)), (1n << BigInt(bits - 1)) - 1n] : [0n, (1n << BigInt(bits)) - 1n]
 
-const clamp = (value: string, type: Pick<Type, "bits" | "kind">): string => {
+export const clamp = (value: string, type: Pick<Type, "bits" | "kind">): string => {
   const [min, max] = rangeOf(type)
   return `Math.max(${min},Math.min(${max},${value}))`
 }

@@ -8,10 +8,12 @@ import { control } from "./control.js"
 import { convert } from "./convert.js"
 import { float } from "./float.js"
 import { integer } from "./integer.js"
+import { mbarrier } from "./mbarrier.js"
 import { memory } from "./memory.js"
+import { video } from "./video.js"
 import { warp } from "./warp.js"
 
-export const families = { integer, bits, float, compare, convert, memory, atomic, warp, control }
+export const families = { integer, bits, video, float, compare, convert, memory, atomic, warp, mbarrier, control }
 
 const onFloats = new Map(Object.entries(float))
 const others = new Map(Object.values(families).flatMap((family) => (family === float ? [] : Object.entries(family))))

@@ -9,6 +9,7 @@ import { windows } from "../runtime/windows.js"
 import type { Operand } from "../syntax/ast.js"
 import { load, locate, SCOPES_AND_HINTS, store, takeSpace } from "./access.js"
 import { pack, unpack } from "./convert.js"
+import { arriveAfterCopies } from "./mbarrier.js"
 import { itemsOf } from "./values.js"
 import { converge } from "./warp.js"
 
@@ -67,6 +68,7 @@ const copyPart = (thread: Thread, address: number, count: number, to: Uint8Array
 /** `cp.async` copies at once, so there is never a group to wait for. */
 const cp: Handler = (e, m, to, from, size, sourceSize) => {
   if (!m.has("async")) unsupported()
+  if (m.has("mbarrier")) return arriveAfterCopies(e, m, to)
   if (m.oneOf("commit_group", "wait_group", "wait_all") !== undefined) return
   const bytes = size?.kind === "integer" ? Number(size.value) : 0
   if (takeSpace(m) !== "shared" || takeSpace(m) !== "global" || ![4, 8, 16].includes(bytes)) unsupported()
