@@ -1,0 +1,139 @@
+/** Small operations, in bursts of `size`. The values are microseconds an operation. */
+import * as Effect from "effect/Effect"
+import { library, ONE_THREAD } from "./built.js"
+import { expect, sample } from "./measure.js"
+
+const { CudaGraph, CudaStream, DeviceBuffer, Kernel } = library
+
+const BLOCK = 256
+const ELEMENTS = 1024
+const GRAPH_LAUNCHES = 100
+const TEMPORARY_BYTES = 2 ** 20
+const config = { grid: 1, block: BLOCK }
+
+/** @typedef {import("./built.js").Step} Step */
+/** @typedef {import("./built.js").Work} Work */
+/** @typedef {import("effect-cuda").DeviceBuffer.DeviceBuffer<"f32">} Floats */
+/** @typedef {{ saxpy: import("./built.js").Kernels["saxpy"], x: Floats, y: Floats, steps: number }} Operands */
+
+/**
+ * `setup` gives a burst. Each of a step's launches adds 1 to the first `elements` of y, which is the check.
+ * @param {(operands: Operands) => Effect.Effect<Step, import("./built.js").Failure, import("./built.js").Services>} setup
+ * @returns {Work}
+ */
+const loop =
+  (setup, launches = 1, elements = BLOCK) =>
+  ({ saxpy }, steps) =>
+    Effect.gen(function* () {
+      const x = yield* DeviceBuffer.from(new Float32Array(ELEMENTS).fill(1))
+      const y = yield* DeviceBuffer.make("f32", ELEMENTS)
+      const burst = yield* setup({ saxpy, x, y, steps })
+      return ({ count, work }) =>
+        Effect.gen(function* () {
+          yield* DeviceBuffer.fill(y, 0)
+          const times = yield* sample(count, burst, CudaStream.synchronize())
+          const result = (yield* DeviceBuffer.download(y)).subarray(0, elements)
+          const expected = (count + 1) * steps * launches
+          expect(
+            result.every((value) => value === expected),
+            work
+          )
+          return { value: times.map((ms) => (ms * 1e3) / steps) }
+        })
+    })
+
+/** @param {Operands} operands */
+export const launchBurst = ({ saxpy, steps, x, y }) =>
+  Effect.gen(function* () {
+    for (let step = 0; step < steps; step++) yield* Kernel.launch(saxpy, config, 1, x, y, BLOCK)
+  })
+
+/** @param {boolean} waitEach */
+const graphLoop = (waitEach) =>
+  loop(
+    (operands) =>
+      Effect.map(CudaGraph.capture(launchBurst({ ...operands, steps: GRAPH_LAUNCHES })), (graph) =>
+        Effect.gen(function* () {
+          for (let step = 1; step <= operands.steps; step++) {
+            yield* CudaGraph.launch(graph)
+            if (waitEach || step === operands.steps) yield* CudaStream.synchronize()
+          }
+        })
+      ),
+    GRAPH_LAUNCHES
+  )
+
+/**
+ * Waits for kernels of `size` milliseconds. Lateness is the time from launch to wake-up less the kernel's own, so it
+ * includes the launch.
+ * @type {Work}
+ */
+const longWait = ({ spin }, size) =>
+  Effect.succeed(({ count }) =>
+    Effect.gen(function* () {
+      yield* Kernel.launch(spin, ONE_THREAD, 0)
+      yield* CudaStream.synchronize()
+      const cpu = []
+      const late = []
+      for (let index = 0; index < count; index++) {
+        // The kernels end at different points between two ticks of a timer.
+        const ms = size + index / count
+        const [before, start] = [process.cpuUsage(), performance.now()]
+        yield* Kernel.launch(spin, ONE_THREAD, Math.round(ms * 1e6))
+        yield* CudaStream.synchronize()
+        const [elapsed, { system, user }] = [performance.now() - start, process.cpuUsage(before)]
+        cpu.push((user + system) / elapsed / 10)
+        late.push(elapsed - ms)
+      }
+      return { cpu, late }
+    })
+  )
+
+/** @type {Record<string, Work>} */
+export const loops = {
+  launch: loop((operands) => Effect.succeed(launchBurst(operands))),
+  prepared: loop(({ saxpy, steps, x, y }) =>
+    Effect.map(Effect.replicateEffect(Kernel.prepare(saxpy, config, 1, x, y, BLOCK), steps), Kernel.launchPrepared)
+  ),
+  "launch-wait": loop(({ saxpy, steps, x, y }) =>
+    Effect.succeed(
+      Effect.gen(function* () {
+        for (let step = 0; step < steps; step++) {
+          yield* Kernel.launch(saxpy, config, 1, x, y, BLOCK)
+          yield* CudaStream.synchronize()
+        }
+      })
+    )
+  ),
+  graph: graphLoop(false),
+  "graph-wait": graphLoop(true),
+  "round-trip": loop(
+    ({ saxpy, steps, x, y }) => {
+      const [ones, result] = [new Float32Array(ELEMENTS).fill(1), new Float32Array(ELEMENTS)]
+      const covering = Kernel.cover(ELEMENTS, BLOCK)
+      return Effect.succeed(
+        Effect.gen(function* () {
+          for (let step = 0; step < steps; step++) {
+            yield* DeviceBuffer.upload(x, ones)
+            yield* Kernel.launch(saxpy, covering, 1, x, y, ELEMENTS)
+            yield* DeviceBuffer.download(y, result)
+          }
+        })
+      )
+    },
+    1,
+    ELEMENTS
+  ),
+  temporary: loop(
+    ({ steps }) =>
+      Effect.succeed(
+        Effect.gen(function* () {
+          for (let step = 0; step < steps; step++) {
+            yield* DeviceBuffer.withTemporary("u8", TEMPORARY_BYTES, () => Effect.void)
+          }
+        })
+      ),
+    0
+  ),
+  "long-wait": longWait
+}
