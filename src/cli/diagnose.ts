@@ -1,0 +1,27 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { Driver } from "../driver/Driver.js"
+import type { Code } from "../errors/FallbackReason.js"
+import * as Capability from "../resources/Capability.js"
+import { type Environment, type Problem, problemsOf } from "./problems.js"
+import { selfTest } from "./selfTest.js"
+
+/** What `doctor --json` prints. */
+export interface Diagnosis extends Capability.Report {
+  /** Whether the test kernel gave the right answer on some device. */
+  readonly usable: boolean
+  readonly reason: Code | undefined
+  readonly devices: ReadonlyArray<Capability.DeviceReport & { readonly usable: boolean }>
+  readonly problems: ReadonlyArray<Problem>
+}
+
+export const diagnose = (env: Environment): Effect.Effect<Diagnosis, never, Driver> =>
+  Effect.gen(function* () {
+    const report = yield* Capability.probe
+    const tests = yield* Effect.forEach(report.devices, ({ ordinal }) => selfTest(ordinal))
+    const devices = report.devices.map((device, index) => ({ ...device, usable: tests[index] === undefined }))
+    const usable = devices.some((device) => device.usable)
+    const decision = Capability.decide(report)
+    const reason = usable ? undefined : Either.isLeft(decision) ? decision.left.code : tests[0]?.reason
+    return { usable, reason, ...report, devices, problems: [...problemsOf(report, tests, env)] }
+  })

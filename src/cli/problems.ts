@@ -1,0 +1,113 @@
+/** What is wrong with a machine, and the cure for each thing. */
+import { Status } from "../errors/status.js"
+import type { Failure, Report } from "../resources/Capability.js"
+import { showVersion } from "../resources/capability/decide.js"
+import type { TestFailure } from "./selfTest.js"
+
+export type Environment = Readonly<Record<string, string | undefined>>
+
+export interface Problem {
+  readonly id:
+    | "no-driver"
+    | "stub-library"
+    | "version-mismatch"
+    | "hidden-devices"
+    | "no-device"
+    | "driver-failure"
+    | "old-driver"
+    | "broken-device"
+    | "kernel-failed"
+    | "no-nvrtc"
+  readonly message: string
+  readonly cure: string
+}
+
+const OLDEST_CUDA = 12
+
+const inContainer = "Start a container with `--gpus all`, on a host that has the NVIDIA Container Toolkit."
+const lookCloser = "Run `nvidia-smi`, and look for NVRM and Xid lines in `dmesg`."
+
+const setting = (env: Environment, name: string) => `${name} is ${JSON.stringify(env[name])}`
+
+const noDriver = (env: Environment): Problem => ({
+  id: "no-driver",
+  message: "The NVIDIA driver's library could not be loaded.",
+  cure: env["EFFECT_CUDA_LIBRARY"]
+    ? `${setting(env, "EFFECT_CUDA_LIBRARY")}, so no other file was tried. Correct it, or unset it.`
+    : `Install the NVIDIA driver; under WSL, install it on Windows. ${inContainer} If the library is somewhere unusual, name it in EFFECT_CUDA_LIBRARY.`
+})
+
+const noDevice = (env: Environment): Problem => {
+  const message = "The driver sees no device."
+  if (env["CUDA_VISIBLE_DEVICES"] !== undefined) {
+    const cure = `${setting(env, "CUDA_VISIBLE_DEVICES")}. Unset it, or set it to indexes or UUIDs from \`nvidia-smi -L\`.`
+    return { id: "hidden-devices", message, cure }
+  }
+  if (/^(|none|void)$/.test(env["NVIDIA_VISIBLE_DEVICES"] ?? "all")) {
+    return { id: "hidden-devices", message, cure: `${setting(env, "NVIDIA_VISIBLE_DEVICES")}. ${inContainer}` }
+  }
+  const cure = `Check that \`nvidia-smi -L\` lists a GPU, and that this user can open /dev/nvidia*. ${inContainer}`
+  return { id: "no-device", message, cure }
+}
+
+const failedStart = (path: string, { code, codeName, message }: Failure, env: Environment): Problem => {
+  const instead = env["EFFECT_CUDA_LIBRARY"] ? "unset EFFECT_CUDA_LIBRARY" : undefined
+  switch (code) {
+    case Status.NO_DEVICE:
+      return noDevice(env)
+    case Status.STUB_LIBRARY:
+      return {
+        id: "stub-library",
+        message: `${path} is a toolkit's stub, which is only for linking (${codeName}).`,
+        cure: `Install the NVIDIA driver, and ${instead ?? "take the stub's folder out of LD_LIBRARY_PATH"}.`
+      }
+    case Status.SYSTEM_DRIVER_MISMATCH:
+      return {
+        id: "version-mismatch",
+        message: `${path} and the driver's kernel module differ in version (${codeName}).`,
+        cure: `Reboot if the driver was just upgraded. Otherwise ${instead ?? "remove other copies of the library, or reinstall the driver"}. /proc/driver/nvidia/version has the module's version.`
+      }
+    case Status.COMPAT_NOT_SUPPORTED_ON_DEVICE:
+      return {
+        id: "version-mismatch",
+        message: `${path} is a forward-compatibility driver, which this GPU cannot use (${codeName}).`,
+        cure: `Upgrade the host's driver, or ${instead ?? "take the `compat` folder off the library path"}.`
+      }
+    default:
+      return { id: "driver-failure", message, cure: `${lookCloser} Reboot, or reinstall the driver.` }
+  }
+}
+
+const noNvrtc = (env: Environment): Problem => ({
+  id: "no-nvrtc",
+  message: "NVRTC could not be loaded. Only compiling CUDA C++ needs it: PTX, cubins and fatbins load without.",
+  cure: env["EFFECT_CUDA_NVRTC"]
+    ? `${setting(env, "EFFECT_CUDA_NVRTC")}, so no other place was tried. Correct it, or unset it.`
+    : "Run `conda install -c conda-forge cuda-nvrtc` or `pip install nvidia-cuda-nvrtc`, or install the CUDA Toolkit. If it is somewhere unusual, name it or its folder in EFFECT_CUDA_NVRTC."
+})
+
+/** The most serious first. */
+export function* problemsOf(
+  { brokenDevices, devices, driver, failure, nvrtc }: Report,
+  tests: ReadonlyArray<TestFailure | undefined>,
+  env: Environment
+): Generator<Problem> {
+  if (driver === undefined) yield noDriver(env)
+  else if (failure !== undefined) yield failedStart(driver.path, failure, env)
+  else if (devices.length + brokenDevices.length === 0) yield noDevice(env)
+
+  if (driver?.version !== undefined && driver.version.major < OLDEST_CUDA) {
+    const message = `The driver is for CUDA ${showVersion(driver.version)}, and this package needs ${OLDEST_CUDA}.0 or later.`
+    yield { id: "old-driver", message, cure: "Upgrade the NVIDIA driver to release 525 or later." }
+  }
+  for (const { failure, ordinal } of brokenDevices) {
+    yield { id: "broken-device", message: `Device ${ordinal} cannot be read. ${failure.message}`, cure: lookCloser }
+  }
+  for (const [index, { ordinal }] of devices.entries()) {
+    const test = tests[index]
+    if (test === undefined) continue
+    const message = `The test kernel failed on device ${ordinal}. ${test.message}`
+    yield { id: "kernel-failed", message, cure: `${lookCloser} Stop other processes on the device, and try again.` }
+  }
+  if (nvrtc === undefined) yield noNvrtc(env)
+}
