@@ -1,0 +1,29 @@
+/** The installed package as an application's compiler sees it. */
+import { relative } from "node:path"
+import ts from "typescript"
+
+/** Compiles the files in place. Unlike most applications, it checks the package's declarations too. */
+export const compile = (files: ReadonlyArray<string>, installed: string) => {
+  const program = ts.createProgram(files, {
+    target: ts.ScriptTarget.ES2022,
+    module: ts.ModuleKind.NodeNext,
+    strict: true,
+    types: []
+  })
+  program.emit()
+  const all = program.getSourceFiles()
+  const declarations = all.filter(({ fileName }) => fileName.startsWith(`${installed}/`))
+  const nameOf = ({ fileName }: ts.SourceFile) => relative(installed, fileName)
+  const hasAny = (node: ts.Node): boolean =>
+    node.kind === ts.SyntaxKind.AnyKeyword || ts.forEachChild(node, hasAny) === true
+  return {
+    errors: [...all.filter(({ fileName }) => files.includes(fileName)), ...declarations].flatMap((file) =>
+      program
+        .getSemanticDiagnostics(file)
+        .map(({ messageText }) => `${nameOf(file)}: ${ts.flattenDiagnosticMessageText(messageText, "\n")}`)
+    ),
+    reached: declarations.map(nameOf),
+    withAny: declarations.filter(hasAny).map(nameOf),
+    reachesKoffi: all.some(({ fileName }) => fileName.includes("/koffi/"))
+  }
+}

@@ -1,0 +1,9 @@
+/** Imports the module named by the argument, and prints every module, shared library and thread that came with it. */
+import { createRequire, register } from "node:module"
+
+register("./loadHook.js", import.meta.url)
+process.on("worker", () => console.log("worker"))
+await import(String(process.argv[2]))
+
+const { sharedObjects } = /** @type {{ sharedObjects: Array<string> }} */ (process.report.getReport())
+console.log([...Object.keys(createRequire(import.meta.url).cache), ...sharedObjects].join("\n"))
