@@ -142,26 +142,44 @@ const importing: Case = {
 }
 
 interface ProgramOutput {
-  readonly rows?: ReadonlyArray<{ name: string; unit: string; values?: Series; targets?: ReadonlyArray<Target> }>
+  readonly rows?: ReadonlyArray<{ name: string; unit: string; values?: Series }>
+  readonly shareOfBandwidth?: number
+  readonly pytorch?: { readonly skipped?: string }
 }
 
-/** A benchmark that is a program of its own. Its output is kept whole, and its `rows`, if any, join the table. */
-const program = (name: string, needsGpu: boolean, seconds: number): Case => ({
+/** Runs a benchmark that is a program of its own, with "effect-cuda" resolved to dist/. */
+const runProgram = async (name: string, ...flags: Array<string>): Promise<ProgramOutput> => {
+  const file = join(root, "bench", `${name}.ts`)
+  if (!existsSync(file)) throw new Missing(`bench/${name}.ts does not exist`)
+  const env = { TSX_TSCONFIG_PATH: join(root, "bench/tsconfig.dist.json") }
+  const text = await output([process.execPath, "--import", "tsx", file, "--json", ...flags], 120, env)
+  return JSON.parse(text.slice(Math.max(0, text.search(/^[[{]/m)))) as ProgramOutput
+}
+
+const rowsOf = ({ rows = [] }: ProgramOutput, targets: Record<string, Array<Target>> = {}): Array<Row> =>
+  rows.flatMap(({ name, unit, values }) => {
+    if (values?.[OURS] === undefined) return []
+    const results = Object.fromEntries(Object.entries(values).map(([who, each]) => [who, measured(each)]))
+    return [row(name, unit, results, targets[name])]
+  })
+
+const search = solo("search", async ({ mock }) => {
+  const details = await runProgram("search", ...(mock ? ["--quick"] : []))
+  const rows = rowsOf(details, { "search, single query": [quickerThan("pytorch")] })
+  if (!rows.some(({ results }) => "pytorch" in results)) {
+    rows.push(row("search", "", { pytorch: { skipped: details.pytorch?.skipped ?? "it gave no results" } }))
+  }
+  const share = 100 * (details.shareOfBandwidth ?? NaN)
+  return { rows: [...rows, own("search, share of the memory bandwidth", "%", [share], atLeast(70))], details }
+})
+
+const onHost = (name: string): Case => ({
   name,
-  needsGpu,
-  async run({ mock }) {
-    const file = join(root, "bench", `${name}.ts`)
-    if (!existsSync(file)) throw new Missing(`bench/${name}.ts does not exist`)
-    if (mock && needsGpu) throw new Missing("it needs a real GPU")
-    const env = { TSX_TSCONFIG_PATH: join(root, "bench/tsconfig.dist.json") }
-    const text = await output([process.execPath, "--import", "tsx", file, "--json"], seconds, env)
-    const details = JSON.parse(text.slice(Math.max(0, text.search(/^[[{]/m)))) as ProgramOutput
-    const rows = (details.rows ?? []).flatMap(({ name, targets, unit, values }) => {
-      if (values?.[OURS] === undefined) return []
-      const results = Object.fromEntries(Object.entries(values).map(([who, each]) => [who, measured(each)]))
-      return [row(name, unit, results, targets)]
-    })
-    return { rows, details }
+  needsGpu: false,
+  extra: true,
+  async run() {
+    const details = await runProgram(name)
+    return { rows: rowsOf(details), details }
   }
 })
 
@@ -210,7 +228,7 @@ export const cases: ReadonlyArray<Case> = [
   flat("jobs", "jobs", "100,000 scoped jobs", 100_000),
   sweep,
   importing,
-  program("search", true, 90),
-  program("compile", false, 90),
-  program("ptx", false, 90)
+  search,
+  onHost("compile"),
+  onHost("ptx")
 ]

@@ -12,6 +12,7 @@ import { type CaseReport, describeTarget, formatRow, HEADER, type Report, row, u
 const USAGE = `Usage: npm run bench -- [options]
 
   --only a,b        run only these cases
+  --all             with a GPU, also run the long cases that need none (compile, ptx)
   --skip a,b        leave these cases out
   --rounds N        rounds of each case (7)
   --json FILE       write the results there, after every case
@@ -30,7 +31,16 @@ const refuse = (message: string): never => {
 
 const readOptions = () => {
   const [text, flag] = [{ type: "string" }, { type: "boolean" }] as const
-  const options = { only: text, skip: text, rounds: text, json: text, "copy-threads": text, mock: flag, help: flag }
+  const options = {
+    only: text,
+    skip: text,
+    rounds: text,
+    json: text,
+    "copy-threads": text,
+    all: flag,
+    mock: flag,
+    help: flag
+  }
   try {
     return parseArgs({ options }).values
   } catch (error) {
@@ -92,9 +102,16 @@ const host = {
   contestants: Object.fromEntries(Object.entries(field).map(([name, { facts }]) => [name, facts]))
 }
 
-const runCase = async ({ name, needsGpu, run }: Case): Promise<CaseReport> => {
+const reasonToSkip = ({ extra, needsGpu }: Case): string | undefined => {
+  if (noGpu) return needsGpu ? "no GPU" : undefined
+  const askedFor = options.all === true || options.only !== undefined
+  return extra === true && !askedFor ? "it is long and needs no GPU. Pass --all to run it" : undefined
+}
+
+const runCase = async (one: Case): Promise<CaseReport> => {
   const start = performance.now()
-  const outcome = await (needsGpu && noGpu ? Promise.reject(new Missing("no GPU")) : run(session)).catch(
+  const [{ name, run }, reason] = [one, reasonToSkip(one)]
+  const outcome = await (reason === undefined ? run(session) : Promise.reject(new Missing(reason))).catch(
     (error: unknown) => ({ rows: [row(name, "", { [OURS]: unmeasured(error) })] })
   )
   return { name, seconds: Math.round(performance.now() - start) / 1000, ...outcome }
@@ -103,7 +120,7 @@ const runCase = async ({ name, needsGpu, run }: Case): Promise<CaseReport> => {
 const reports: Array<CaseReport> = []
 const date = new Date().toISOString()
 const save = () => {
-  const report: Report = { ...{ date, ...settings }, host, cases: reports }
+  const report: Report = { date, ...settings, host, cases: reports }
   if (options.json !== undefined) writeFileSync(options.json, `${JSON.stringify(report, null, 2)}\n`)
 }
 

@@ -11,6 +11,8 @@ export interface Session extends Settings {
 export interface Case {
   readonly name: string
   readonly needsGpu: boolean
+  /** Long, and of no use to a GPU, so it is left out where there is one unless it is asked for. */
+  readonly extra?: boolean
   readonly peers?: ReadonlyArray<Peer>
   readonly run: (session: Session) => Promise<Pick<CaseReport, "rows" | "details">>
 }

@@ -1,7 +1,7 @@
 /** Rows of results: their statistics, their verdicts, and their text. */
 import { median } from "../library/measure.js"
 import { Missing } from "./Contestant.js"
-import { OURS } from "./field.js"
+import { OURS, type Settings } from "./field.js"
 
 export interface Measured {
   readonly median: number
@@ -37,8 +37,8 @@ export interface CaseReport {
   readonly details?: unknown
 }
 
-export interface Report {
-  readonly mock: boolean
+export interface Report extends Settings {
+  readonly date: string
   readonly host: { readonly gpu?: string | undefined; readonly [fact: string]: unknown }
   readonly cases: ReadonlyArray<CaseReport>
 }

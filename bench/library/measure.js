@@ -44,7 +44,7 @@ export const median = (values) => {
 
 /** Collects garbage, if `--expose-gc` allows it. Array buffers are swept in the background, hence the pause. */
 export const collect = Effect.andThen(
-  Effect.sync(() => void globalThis.gc?.()),
+  Effect.sync(() => globalThis.gc?.()),
   Effect.sleep(10)
 )
 
