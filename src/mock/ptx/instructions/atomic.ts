@@ -50,10 +50,18 @@ const onFloats =
 const atom: Handler = (e, m, d, address, b, c) => {
   const space = takeSpace(m)
   m.ignore(SCOPES_AND_HINTS)
-  m.ignore(/^(relaxed|acquire|release|acq_rel|noftz)$/)
+  const order = m.oneOf("relaxed", "acquire", "release", "acq_rel")
+  m.has("noftz")
+  if (d?.kind !== "sink") e.line("t.poll()")
+  if (order === "release" || order === "acq_rel") e.line("t.publish()")
   const lanes = m.from({ v2: 2, v4: 4, v8: 8 }) ?? 1
   const type = m.type(/^([bsuf](32|64)|b16|b128|b?f16(x2)?)$/)
-  const place = locate(e, address, { space, bytes: (lanes * type.bits) / 8, action: "atomic update", strong: true })
+  const place = locate(e, address, {
+    space,
+    bytes: (lanes * type.bits) / 8,
+    action: "atomic update",
+    strong: order !== undefined
+  })
   const update =
     type.kind === "f"
       ? onFloats(m.oneOf("add", "min", "max") ?? unsupported(), place)
@@ -65,7 +73,6 @@ const atom: Handler = (e, m, d, address, b, c) => {
   const news = values.map((value, at) => update(e, type, olds[at]!, e.read(value, type), () => e.read(c, type)))
   store(e, place, pack(news, type))
   if (d?.kind === "sink") return
-  e.line("t.polled=true")
   itemsOf(d, "vector").forEach((item, at) => e.write(item, type, ...(olds[at] ?? unsupported())))
 }
 

@@ -1,6 +1,7 @@
 /** Logic, shifts and bit fields. */
-import type { Handler, Handlers } from "../codegen/emitter.js"
+import type { Emitter, Handler, Handlers } from "../codegen/emitter.js"
 import { b32, pred, type Type, u32, unsupported } from "../codegen/modifiers.js"
+import type { Operand } from "../syntax/ast.js"
 import { BITS, fromBigInt, itemsOf, toBigInt } from "./values.js"
 
 const LOGIC = /^(pred|b16|b32|b64)$/
@@ -78,6 +79,10 @@ const logic =
 
 const leadingZeros = ([low, high]: ReadonlyArray<string>): string =>
   high === undefined ? `Math.clz32(${low})` : `(${high}===0?32+Math.clz32(${low}):Math.clz32(${high}))`
+
+/** A field's position or length is meant to be below 256. Past that, a GPU wraps for 32 bits and clamps for 64. */
+const fieldBound = (e: Emitter, operand: Operand | undefined, { bits }: Type): string =>
+  bits === 32 ? `${e.int(operand, u32)}&255` : `Math.min(${e.int(operand, u32)}>>>0,255)`
 
 const shiftRight = (type: Type) => (type.kind === "s" ? ">>" : ">>>")
 
@@ -166,13 +171,13 @@ export const bits: Handlers = {
     e.write(d, m.type(/^b32$/), e.call(findNthSet, ...sources.map((source) => e.int(source, b32)))),
   bfe: (e, m, d, a, b, c) => {
     const type = m.type(/^[su](32|64)$/)
-    const rest = [`${e.int(b, u32)}&255`, `${e.int(c, u32)}&255`, `${type.kind === "s"}`]
+    const rest = [fieldBound(e, b, type), fieldBound(e, c, type), `${type.kind === "s"}`]
     if (type.bits === 32) return e.write(d, type, e.call(extract32, e.int(a, type), ...rest))
     e.write(d, type, ...fromBigInt(e, e.call(extract64, toBigInt(e, e.read(a, type), type), ...rest), type))
   },
   bfi: (e, m, d, a, b, start, length) => {
     const type = m.type(WIDE_BITS)
-    const rest = [`${e.int(start, u32)}&255`, `${e.int(length, u32)}&255`]
+    const rest = [fieldBound(e, start, type), fieldBound(e, length, type)]
     if (type.bits === 32) return e.write(d, type, e.call(insert32, e.int(a, type), e.int(b, type), ...rest))
     const values = [a, b].map((operand) => toBigInt(e, e.read(operand, type), type))
     e.write(d, type, ...fromBigInt(e, e.call(insert64, ...values, ...rest), type))

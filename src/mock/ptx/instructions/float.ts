@@ -2,7 +2,7 @@
 import type { Emitter, Handler, Handlers, Words } from "../codegen/emitter.js"
 import { type Modifiers, pred, type Type, unsupported } from "../codegen/modifiers.js"
 import { divide64, fma64, multiply64, sqrt64, sumToOdd } from "../numeric/exact.js"
-import { isNegative, type Rounding, roundTo, saturate } from "../numeric/formats.js"
+import { flushResult, isNegative, type Rounding, roundTo, saturate } from "../numeric/formats.js"
 import { byLane, FLOAT, flushed, formatOf, fromNumber, toNumber } from "./values.js"
 
 export interface Mode {
@@ -25,10 +25,9 @@ export interface Finish extends Mode {
 /** Rounds a result, applies the modifiers that act on it, and gives its words. */
 export const finish = (e: Emitter, number: string, how: Finish): Words => {
   const { rounding, type } = how
-  let x = number
-  if (type.name === "f32" && rounding === "rn") x = how.ftz === true ? `Math.fround(${x})` : x
-  else if (type.name !== "f64") x = e.call(roundTo, e.bind(formatOf(type)), x, e.bind(rounding))
-  if (how.ftz === true) x = flushed(e, x, type)
+  const rounded = (round: typeof roundTo, x: string) => e.call(round, e.bind(formatOf(type)), x, e.bind(rounding))
+  let x = how.ftz === true ? rounded(flushResult, number) : number
+  if (type.name !== "f64" && (type.name !== "f32" || rounding !== "rn")) x = rounded(roundTo, x)
   if (how.sat === true) x = e.call(saturate, x)
   if (how.relu === true) x = e.call(relu, x)
   if (how.satfinite === true) x = `Math.max(${-formatOf(type).max},Math.min(${formatOf(type).max},${x}))`

@@ -11,11 +11,11 @@ import { load, locate, store, takeSpace } from "./access.js"
 const PHASE = 1 << 31
 
 const arrive = (thread: Thread, words: Int32Array, at: number, count: number, drops: boolean): void => {
+  thread.publish()
   if (drops) words[at + 1]! -= count
   if ((words[at]! -= count) > 0) return
   words[at + 1]! ^= PHASE
   words[at] = words[at + 1]! & ~PHASE
-  thread.block.races?.orderWarps(thread.block.warps.map(({ index }) => index))
 }
 
 const locateBarrier = (e: Emitter, m: Modifiers, address: Operand | undefined) =>
@@ -43,7 +43,7 @@ export const mbarrier: Handlers = {
       return e.write(d, b64, pending!, expected!)
     }
     const phase = m.has("parity") ? `${e.int(value, u32)}<<31` : e.pair(value)[1]
-    e.line("t.polled=true")
+    e.line("t.poll()")
     e.write(d, pred, `(${expected}^${phase})>>>31`)
   }
 }

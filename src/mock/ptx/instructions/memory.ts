@@ -25,7 +25,8 @@ const describeAccess = (e: Emitter, m: Modifiers, action: Access["action"], valu
   if (items.length !== lanes) unsupported()
   // Older reductions rely on a warp moving through volatile shared memory in step, as it does on a GPU.
   if (order === "volatile" && (space === "shared" || space === "generic")) converge(e)
-  if (order !== undefined && action === "read") e.line("t.polled=true")
+  if (order !== undefined && action === "read") e.line("t.poll()")
+  if (order === "release") e.line("t.publish()")
   return { type, items, request: { space, action, bytes: (lanes * type.bits) / 8, strong: order !== undefined } }
 }
 
@@ -54,7 +55,7 @@ const nothing =
 
 const fence: Handler = (e, m) => {
   m.ignore(/^(sc|acq_rel|acquire|release|cta|cluster|gl|gpu|sys)$/)
-  e.line("t.polled=true")
+  e.line("t.poll();t.publish()")
 }
 
 const copyPart = (thread: Thread, address: number, count: number, to: Uint8Array, at: number, position: Position) => {

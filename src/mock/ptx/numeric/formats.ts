@@ -95,4 +95,8 @@ export const decode = (from: Format, bits: number): number => {
 
 export const flush = (x: number, minNormal: number): number => (Math.abs(x) < minNormal ? x * 0 : x)
 
+/** A GPU flushes a result that would be below the normal range if it were rounded with all its digits. */
+export const flushResult = (to: Format, x: number, rounding: Rounding): number =>
+  Math.abs(x) < to.minNormal && Math.abs(roundTo(to, 2 * x, rounding)) < 2 * to.minNormal ? x * 0 : x
+
 export const saturate = (x: number): number => (x > 0 ? Math.min(x, 1) : 0)

@@ -1,4 +1,4 @@
-/** Finds accesses to one block's shared memory that no barrier or warp-wide instruction puts in order. */
+/** Finds accesses to one block's shared memory that no barrier, warp-wide instruction or fence puts in order. */
 import type { KernelFault } from "../types.js"
 import type { Region } from "./region.js"
 import type { Access } from "./site.js"
@@ -11,8 +11,13 @@ interface Visit {
   readonly access: Access
 }
 
-/** For each byte: its last write, and two of the reads since. */
-const SLOTS = 3
+/** For each byte: its last write, two of its reads, and two of its atomic updates. */
+const SLOTS = 5
+const [READS, ATOMICS] = [1, 3]
+
+const raise = (clock: Float64Array, to: Float64Array): void => {
+  for (let at = 0; at < clock.length; at++) clock[at] = Math.max(clock[at]!, to[at]!)
+}
 
 export class RaceDetector {
   private time = 0
@@ -21,12 +26,15 @@ export class RaceDetector {
   private readonly byWarp: ReadonlyArray<Float64Array>
   /** For each thread, the time up to which it is ordered after each lane of its warp. */
   private readonly byLane: ReadonlyArray<Float64Array>
+  /** For each warp, the time of its last fence. Any thread that polls afterwards is taken to be ordered after it. */
+  private readonly published: Float64Array
   /** A write that follows another with nothing between them. It is harmless if it stores the same value. */
   private overwrite:
     { readonly bytes: Uint8Array; readonly before: Uint8Array; readonly fault: KernelFault } | undefined
 
   constructor(warps: number) {
     this.byWarp = Array.from({ length: warps }, () => new Float64Array(warps))
+    this.published = new Float64Array(warps)
     this.byLane = Array.from({ length: warps * 32 }, () => new Float64Array(32))
   }
 
@@ -42,6 +50,15 @@ export class RaceDetector {
     this.join(this.byLane, warp * 32, lanes)
   }
 
+  release({ warp }: Thread): void {
+    raise(this.published, this.byWarp[warp.index]!)
+    this.published[warp.index] = ++this.time
+  }
+
+  acquire({ warp }: Thread): void {
+    raise(this.byWarp[warp.index]!, this.published)
+  }
+
   /** Called just before the access is made. */
   record(thread: Thread, region: Region, offset: number, access: Access): void {
     this.settle()
@@ -50,16 +67,16 @@ export class RaceDetector {
     const visit: Visit = { thread: thread.index, name: thread.name, time: this.time, access }
     for (let at = offset * SLOTS; at < (offset + access.bytes) * SLOTS; at += SLOTS) {
       const write = this.unordered(thread, history[at])
-      const read = this.unordered(thread, history[at + 1]) ?? this.unordered(thread, history[at + 2])
-      if (access.action === "read") {
-        if (write !== undefined) throw this.fault(thread, access, write)
-        // Keep one reader from another warp if there is one, since a warp's own lanes are ordered sooner.
-        const kept = this.unordered(thread, history[at + 1])
-        history[kept !== undefined && kept.thread >> 5 !== thread.index >> 5 ? at + 2 : at + 1] = visit
-        if (kept !== undefined && history[at + 1] === visit) history[at + 2] = kept
+      const [read, atomic] = [READS, ATOMICS].map(
+        (slot) => this.unordered(thread, history[at + slot]) ?? this.unordered(thread, history[at + slot + 1])
+      )
+      const isRead = access.action === "read"
+      const conflict = access.action === "write" ? (read ?? atomic) : (write ?? (isRead ? atomic : read))
+      if (conflict !== undefined) throw this.fault(thread, access, conflict)
+      if (access.action !== "write") {
+        this.keep(thread, history, at + (isRead ? READS : ATOMICS), visit)
         continue
       }
-      if (read !== undefined) throw this.fault(thread, access, read)
       if (write !== undefined && this.overwrite === undefined) {
         const bytes = region.u8.subarray(offset, offset + access.bytes)
         this.overwrite = { bytes, before: bytes.slice(), fault: this.fault(thread, access, write) }
@@ -75,6 +92,13 @@ export class RaceDetector {
     if (overwrite?.before.some((byte, at) => byte !== overwrite.bytes[at])) throw overwrite.fault
   }
 
+  /** Of the earlier visitors it keeps one from another warp if it can, since a warp's own lanes are ordered sooner. */
+  private keep(thread: Thread, history: Array<Visit | undefined>, slot: number, visit: Visit): void {
+    const [latest, other] = [this.unordered(thread, history[slot]), this.unordered(thread, history[slot + 1])]
+    history[slot + 1] = other !== undefined && other.thread >> 5 !== thread.index >> 5 ? other : (latest ?? other)
+    history[slot] = visit
+  }
+
   private unordered(thread: Thread, visit: Visit | undefined): Visit | undefined {
     if (visit === undefined || visit.thread === thread.index) return undefined
     const warp = thread.index >> 5
@@ -84,10 +108,7 @@ export class RaceDetector {
 
   private join(clocks: ReadonlyArray<Float64Array>, first: number, members: ReadonlyArray<number>): void {
     const merged = new Float64Array(clocks[first]!.length)
-    for (const member of members) {
-      const clock = clocks[first + member]!
-      for (let at = 0; at < merged.length; at++) merged[at] = Math.max(merged[at]!, clock[at]!)
-    }
+    for (const member of members) raise(merged, clocks[first + member]!)
     this.time++
     for (const member of members) merged[member] = this.time
     for (const member of members) clocks[first + member]!.set(merged)
@@ -98,7 +119,7 @@ export class RaceDetector {
     const source = position.source === undefined ? "" : ` (${position.source.file}:${position.source.line})`
     return thread.describeFault(
       "race",
-      `This ${access.action} of shared memory races with a ${action} by ${earlier.name} at PTX line ${position.line}${source}. ` +
+      `This ${access.action} of shared memory races with the ${action} by ${earlier.name} at PTX line ${position.line}${source}. ` +
         "Put __syncthreads() or __syncwarp() between them",
       access.position
     )

@@ -11,7 +11,7 @@ export interface Access {
   readonly space: AddressSpace
   readonly bytes: number
   readonly action: "read" | "write" | "atomic update"
-  /** Atomic, volatile or given a memory order, and so not part of any race. */
+  /** Volatile or given a memory order, and so meant to race. */
   readonly strong: boolean
   readonly position: Position
 }

@@ -102,6 +102,17 @@ export class Thread {
     this.stack.size = caller.top
   }
 
+  /** Notes a read by which it may be waiting for another thread. */
+  poll(): void {
+    this.polled = true
+    this.block.races?.acquire(this)
+  }
+
+  /** Notes a fence, or an access with release semantics. */
+  publish(): void {
+    this.block.races?.release(this)
+  }
+
   /** Negative if it is earlier in the program than the other thread, following both down their calls. */
   compareProgress(other: Thread): number {
     for (let depth = 0; ; depth++) {

@@ -1,0 +1,4 @@
+import { instructionSuites } from "./instructionSuites.js"
+import { compareWithGpu } from "./recordings.js"
+
+instructionSuites.forEach(compareWithGpu)
