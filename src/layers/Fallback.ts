@@ -43,8 +43,9 @@ const check = (needs: Needs) =>
     (checked) => Effect.flatMap(survey, (report) => decideChecked(report, checked))
   )
 
+/** `Layer.map` would do, but it drops all of a cause except its first failure. */
 const selected = <A, E, R>(layer: Layer.Layer<A, E, R>, selection: Selection) =>
-  Layer.map(layer, Context.add(Selection, selection))
+  Layer.merge(layer, Layer.succeed(Selection, selection))
 
 /**
  * A Layer that fails closes its own scope before its failure is seen. `gpu` is always wrapped in another, so that this
@@ -55,7 +56,8 @@ const gpuOr = <A, E, R, A2, E2, R2>(
   needs: Needs | undefined,
   otherwise: (reason: FallbackReason) => Layer.Layer<A2, E2, R2>
 ) =>
-  Layer.unwrapEffect(Effect.as(needs === undefined ? Effect.void : check(needs), gpu)).pipe(
+  gpu.pipe(
+    Layer.provide(Layer.effectDiscard(needs === undefined ? Effect.void : check(needs))),
     (layer) => selected(layer, { target: "gpu", reason: Option.none() }),
     Layer.catchAllCause((cause): Layer.Layer<A2, E | E2 | CudaError.InvalidArgument, R2> => {
       // Layers that are built side by side can fail together. One failure with no reason is enough to stop.
