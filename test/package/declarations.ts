@@ -14,8 +14,11 @@ export const compile = (files: ReadonlyArray<string>, installed: string) => {
   const all = program.getSourceFiles()
   const declarations = all.filter(({ fileName }) => fileName.startsWith(`${installed}/`))
   const nameOf = ({ fileName }: ts.SourceFile) => relative(installed, fileName)
+  // The base class that `Data.TaggedError` makes has an `any` of Effect's in a constraint, where no user meets it.
+  const isErrorBase = (node: ts.Node) =>
+    ts.isVariableDeclaration(node) && ts.isIdentifier(node.name) && node.name.text.endsWith("_base")
   const hasAny = (node: ts.Node): boolean =>
-    node.kind === ts.SyntaxKind.AnyKeyword || ts.forEachChild(node, hasAny) === true
+    node.kind === ts.SyntaxKind.AnyKeyword || (!isErrorBase(node) && ts.forEachChild(node, hasAny) === true)
   return {
     errors: [...all.filter(({ fileName }) => files.includes(fileName)), ...declarations].flatMap((file) =>
       program

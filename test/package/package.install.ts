@@ -41,7 +41,8 @@ describeFake("the package", ({ build, directory }) => {
 
   beforeAll(async () => {
     mkdirSync(tools)
-    for (const tool of ["node", "npm", "git", "sh"]) {
+    // git's own scripts need the last three.
+    for (const tool of ["node", "npm", "git", "sh", "basename", "sed", "uname"]) {
       symlinkSync(realpathSync(await output("sh", ["-c", `command -v ${tool}`])), join(tools, tool))
     }
     await output("git", ["clone", "--quiet", root, clone])

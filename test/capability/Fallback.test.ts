@@ -1,0 +1,168 @@
+import { describe, expect, it } from "@effect/vitest"
+import { Cause, Context, Deferred, Effect, Exit, Fiber, Layer, Logger, Option } from "effect"
+import { Cuda, CudaError, CudaModule, DeviceBuffer, type Driver, Fallback, FallbackReason } from "effect-cuda"
+import { MockDriver } from "effect-cuda/testing"
+import { expectTypeOf } from "vitest"
+
+class Engine extends Context.Tag("Engine")<Engine, string>() {}
+
+const cpu = Layer.succeed(Engine, "cpu")
+
+/** A Layer that holds a context and a buffer by the time it takes its last step. */
+const gpuThat = <E, R>(last: Effect.Effect<unknown, E, R>) =>
+  Layer.scoped(Engine, DeviceBuffer.zeros("f32", 8).pipe(Effect.zipRight(last), Effect.as("gpu"))).pipe(
+    Layer.provide(Cuda.layer())
+  )
+
+const gpu = gpuThat(Effect.void)
+const badImage = CudaModule.load("not PTX")
+const noMemory = new CudaError.OutOfMemory({ message: "full" })
+
+/** Builds and closes the Layer on a simulated machine, which must then be clean. */
+const build = async <E>(
+  layer: Layer.Layer<Engine | Fallback.Selection, E, Driver.Driver | MockDriver.MockDriver>,
+  machine?: MockDriver.Options
+) => {
+  const logs: Array<string> = []
+  const logger = Logger.map(Logger.logfmtLogger, (line) => logs.push(line))
+  const read = Effect.zipWith(Engine, Fallback.Selection, (engine, { reason, target }) => ({
+    engine,
+    target,
+    code: Option.getOrUndefined(reason)?.code
+  }))
+  const [exit, leaks] = await Effect.zip(Effect.exit(Effect.provide(read, layer)), MockDriver.leaks).pipe(
+    Effect.provide([MockDriver.layer(machine), Logger.replace(Logger.defaultLogger, logger)]),
+    Effect.runPromise
+  )
+  expect(leaks).toEqual([])
+  const cause = Exit.isFailure(exit) ? exit.cause : Cause.empty
+  return {
+    built: Exit.isSuccess(exit) ? exit.value : undefined,
+    errors: [...Cause.failures(cause)],
+    defects: [...Cause.defects(cause)],
+    logs
+  }
+}
+
+const onCpu = (code: FallbackReason.Code) => ({ engine: "cpu", target: "cpu", code })
+
+describe("Fallback.preferGpu", () => {
+  it("uses the GPU in silence, and never builds the CPU Layer", async () => {
+    const never = Layer.effect(Engine, Effect.dieMessage("built"))
+    const { built, logs } = await build(
+      Fallback.preferGpu(gpu, never, { minComputeCapability: { major: 9, minor: 0 } })
+    )
+    expect({ built, logs }).toEqual({ built: { engine: "gpu", target: "gpu", code: undefined }, logs: [] })
+  })
+
+  it.each<[MockDriver.Options, FallbackReason.Code]>([
+    [{ libraryMissing: true }, "DriverRuntimeFailure"],
+    [{ failures: [{ call: "cuInit", code: "OUT_OF_MEMORY" }] }, "DriverRuntimeFailure"],
+    [{ devices: [] }, "DeviceUnavailable"],
+    [{ failures: [{ call: "cuDevicePrimaryCtxRetain", code: "DEVICE_UNAVAILABLE" }] }, "DeviceUnavailable"]
+  ])("falls back on %j, with needs or without, and logs once", async (machine, code) => {
+    for (const layer of [Fallback.preferGpu(gpu, cpu), Fallback.preferGpu(gpu, cpu, {})]) {
+      const { built, logs } = await build(layer, machine)
+      expect(built).toEqual(onCpu(code))
+      expect(logs).toEqual([expect.stringMatching(`level=WARN.*fallbackReason=${code}`)])
+    }
+  })
+
+  it("does not start on a GPU that is below the needs", async () => {
+    const needs = { minComputeCapability: { major: 10, minor: 0 } }
+    const { built } = await build(Fallback.preferGpu(gpuThat(Effect.dieMessage("built")), cpu, needs))
+    expect(built).toEqual(onCpu("UnsupportedHardware"))
+  })
+
+  it.each([
+    ["plain", gpuThat(badImage)],
+    ["fresh", Layer.fresh(gpuThat(badImage))],
+    ["merged", Layer.merge(Cuda.layer(), gpuThat(badImage))]
+  ])("releases a %s Layer that fails half-way before it builds the other", async (_, failing) => {
+    const inspecting = Layer.effect(
+      Engine,
+      Effect.map(MockDriver.leaks, (leaks) => (leaks.length === 0 ? "cpu" : JSON.stringify(leaks)))
+    )
+    expect((await build(Fallback.preferGpu(failing, inspecting))).built).toEqual(onCpu("KernelUnavailable"))
+  })
+
+  it("shares a Layer with the rest of the application, and leaves it open", async () => {
+    const events: Array<string> = []
+    const note = (event: string) => Effect.sync(() => events.push(event))
+    const shared = Layer.scopedDiscard(Effect.acquireRelease(note("open"), () => note("close")))
+    const choice = Fallback.preferGpu(
+      Layer.provide(gpuThat(badImage), shared),
+      Layer.provide(Layer.effect(Engine, Effect.as(note("cpu"), "cpu")), shared)
+    )
+    await build(Layer.provide(choice, shared))
+    expect(events).toEqual(["open", "cpu", "close"])
+  })
+
+  it("takes a reason of the Layer's own, and logs it masked", async () => {
+    const reason = new FallbackReason.FallbackReason({ code: "KernelUnavailable", detail: "/home/ada/k token=hunter2" })
+    const { built, logs } = await build(Fallback.preferGpu(gpuThat(Effect.fail(reason)), cpu))
+    expect(built).toEqual(onCpu("KernelUnavailable"))
+    expect(logs).toEqual([expect.stringContaining("<path> token=<secret>")])
+  })
+
+  it.each<[string, Effect.Effect<unknown, unknown>, Array<unknown>, Array<unknown>]>([
+    ["running out of memory", Effect.fail(noMemory), [noMemory], []],
+    ["the application's error", Effect.fail("mine"), ["mine"], []],
+    ["a defect", Effect.die("bug"), [], ["bug"]]
+  ])("passes on %s, alone or beside a reason", async (_, failure, errors, defects) => {
+    const reason = Cause.fail(new CudaError.DeviceUnavailable({ message: "gone" }))
+    const both = Effect.mapErrorCause(failure, (cause) => Cause.parallel(reason, cause))
+    for (const last of [failure, both]) {
+      expect(await build(Fallback.preferGpu(gpuThat(last), cpu))).toEqual({ errors, defects, logs: [] })
+    }
+  })
+
+  it("passes on the CPU Layer's error", async () => {
+    const { errors } = await build(Fallback.preferGpu(gpuThat(badImage), Layer.effect(Engine, Effect.fail("cpu"))))
+    expect(errors).toEqual(["cpu"])
+  })
+
+  it("refuses bad needs, even with no GPU", async () => {
+    const { errors } = await build(Fallback.preferGpu(gpu, cpu, { device: 0.5 }), { devices: [] })
+    expect(errors).toMatchObject([{ _tag: "InvalidArgument", argument: "device" }])
+  })
+
+  it.live("does not fall back when it is interrupted", () =>
+    Effect.gen(function* () {
+      const started = yield* Deferred.make<void>()
+      const stuck = gpuThat(Effect.zipRight(Deferred.succeed(started, undefined), Effect.never))
+      const fiber = yield* Effect.fork(Layer.launch(Fallback.preferGpu(stuck, Layer.die("built"))))
+      yield* Deferred.await(started)
+      const exit = yield* Fiber.interrupt(fiber)
+      expect(Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause)).toBe(true)
+      expect(yield* MockDriver.leaks).toEqual([])
+    }).pipe(Effect.provide(MockDriver.layer()))
+  )
+
+  it("has in its type only the common services and the errors that get past", async () => {
+    const layer = Fallback.preferGpu(Layer.merge(gpu, Cuda.layer()), cpu)
+    expectTypeOf<Layer.Layer.Success<typeof layer>>().toEqualTypeOf<Engine | Fallback.Selection>()
+    expectTypeOf<Layer.Layer.Error<typeof layer>["_tag"]>().toEqualTypeOf<
+      "OutOfMemory" | "InvalidArgument" | "UnsupportedOperation" | "ResourceReleased"
+    >()
+    expect((await build(layer)).built?.engine).toBe("gpu")
+  })
+})
+
+describe("Fallback.requireGpu", () => {
+  it("records the GPU", async () => expect((await build(Fallback.requireGpu(gpu))).built?.target).toBe("gpu"))
+
+  it("fails with the reason", async () => {
+    expect((await build(Fallback.requireGpu(gpu), { devices: [] })).errors).toMatchObject([
+      { _tag: "FallbackReason", code: "DeviceUnavailable" }
+    ])
+    expect((await build(Fallback.requireGpu(gpu, { requiredKernels: ["k"] }))).errors).toMatchObject([
+      { _tag: "FallbackReason", code: "KernelUnavailable" }
+    ])
+  })
+
+  it("passes on an error that has no reason", async () => {
+    const { errors } = await build(Fallback.requireGpu(gpuThat(DeviceBuffer.make("f32", -1))))
+    expect(errors).toMatchObject([{ _tag: "InvalidArgument" }])
+  })
+})
