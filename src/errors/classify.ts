@@ -86,7 +86,8 @@ export const describeCall = ({ call, detail, status }: CallError, advice: string
   call,
   code: status,
   codeName: statusName(status),
-  message: `${call} failed with ${statusName(status)} (${status})${detail === undefined ? "" : `: ${detail}`}. ${advice}`
+  message:
+    `${call} failed with ${statusName(status)} (${status})${detail === undefined ? "" : `: ${detail}`}. ${advice}`.trimEnd()
 })
 
 export const deviceFault = (error: CallError, location?: CudaError.FaultLocation): CudaError.DeviceFault =>
@@ -102,7 +103,9 @@ export const deviceFault = (error: CallError, location?: CudaError.FaultLocation
 export const classify = (error: CallError): CudaError.DriverError => {
   if (isSticky(error.status)) return deviceFault(error)
   const [Kind, advice] = rules.get(error.status) ?? [DriverRuntimeFailure, checkDriver]
-  return new Kind(describeCall(error, advice))
+  // The mock's reason for not running a kernel comes with its own cure.
+  const explained = error.status === Status.NOT_SUPPORTED && error.detail !== undefined
+  return new Kind(describeCall(error, explained ? "" : advice))
 }
 
 const imageStatuses = new Set<number>([

@@ -162,7 +162,13 @@ export const contextCalls = {
     version[0] = 3020
   },
   cuCtxSynchronize(machine) {
-    forbidInContextCapture(machine, machine.working())
+    const context = machine.working()
+    forbidInContextCapture(machine, context)
+    if (machine.thread === machine.main) return
+    // Its return is taken as proof that the work is done, so it waits for held streams too.
+    const { scheduler } = machine
+    const marks = [...scheduler.busy].flatMap((stream) => (stream.context === context ? (stream.tail?.mark ?? []) : []))
+    machine.delay = scheduler.until(() => marks.every(({ done }) => done))
   },
   cuCtxGetLimit(machine, value, limit) {
     value[0] = limitOf(machine.working(), limit)

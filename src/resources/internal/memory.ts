@@ -64,17 +64,13 @@ export class Allocation extends ContextResource {
     while (core.pacer.locked ? yield* core.stillExists() : core.exists()) {
       const last = usage.lastStream
       const stream = last !== undefined && last.ended === undefined && last.core === core ? last : core.stream
-      try {
-        const wait = drained || usage.confinedTo(stream) ? stream.congestion() : "drain"
-        if (wait === undefined) return core.memory.giveBack(this, stream)
-        if (wait === "drain") {
-          yield* this.unused()
-          drained = true
-        } else {
-          yield wait
-        }
-      } catch (error) {
-        if (!core.gone) throw error
+      if (!drained && !usage.confinedTo(stream)) {
+        yield* this.unused()
+        drained = true
+      } else if (stream.isCrowded() && core.fault === undefined) {
+        yield* stream.drain(stream.submitted)
+      } else {
+        return core.memory.giveBack(this, stream)
       }
     }
   }

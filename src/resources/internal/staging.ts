@@ -100,7 +100,7 @@ class Shelf {
 
   private collect(stream: StreamImpl, lane: Lane, ask: boolean): void {
     for (const slot of lane.inFlight) {
-      if (!(ask ? stream.hasReached(slot.sequence) : stream.completed >= slot.sequence)) continue
+      if (!(ask ? stream.seemsPast(slot.sequence) : stream.completed >= slot.sequence)) continue
       lane.inFlight.delete(slot)
       lane.taken--
       this.free.push(slot)

@@ -121,20 +121,18 @@ export class StreamImpl extends ContextResource implements Polled {
     const delay = this.core.pacer.delay()
     if (delay !== undefined) return delay
     this.core.assertHealthy()
-    return this.congestion()
+    if (this.submitted - this.lastMarked >= MARK_INTERVAL) this.mark()
+    return this.isCrowded() ? this.until((this.marks[0] ?? this.mark()).sequence) : undefined
   }
 
   *admit(): Task<void> {
     for (let wait = this.obstacle(); wait !== undefined; wait = this.obstacle()) yield wait
   }
 
-  /** The wait for room in the queue, if it is full. */
-  congestion(): Wait | undefined {
-    if (this.submitted - this.lastMarked >= MARK_INTERVAL) this.mark()
-    if (this.submitted - this.completed + STRIDE <= QUEUE_LIMIT) return undefined
-    this.refresh()
-    if (this.submitted - this.completed + STRIDE <= QUEUE_LIMIT) return undefined
-    return this.until((this.marks[0] ?? this.mark()).sequence)
+  /** Whether the queue is too full for more work. */
+  isCrowded(): boolean {
+    const excess = this.submitted + STRIDE - QUEUE_LIMIT
+    return excess > this.completed && !this.seemsPast(excess)
   }
 
   /** Marks before the next launch, so that streams which need only the work so far do not wait for that kernel. */
@@ -159,9 +157,13 @@ export class StreamImpl extends ContextResource implements Polled {
     this.followed.set(other, mark.sequence)
   }
 
-  /** Whether the marks show that `sequence` is done. It needs no lock. */
-  hasReached(sequence: number): boolean {
-    if (sequence > this.completed && sequence <= this.lastMarked) this.refresh()
+  /** Whether the marks show that `sequence` is done. A failed query counts as no: the wait that follows reports it. */
+  seemsPast(sequence: number): boolean {
+    try {
+      if (sequence > this.completed && sequence <= this.lastMarked) this.refresh()
+    } catch {
+      return false
+    }
     return sequence <= this.completed
   }
 

@@ -1,0 +1,28 @@
+/** Spreads heat along a rod. A hundred steps are captured once, replayed, and timed on the GPU. */
+import { readFileSync } from "node:fs"
+import { Console, Duration, Effect } from "effect"
+import { CudaEvent, CudaGraph, CudaModule, DeviceBuffer, Kernel, Param } from "effect-cuda"
+import { run } from "./support/run.js"
+
+const CELLS = 9
+
+const program = Effect.gen(function* () {
+  const module = yield* CudaModule.load(readFileSync(new URL("kernels/basics.ptx", import.meta.url)))
+  const diffuse = yield* Kernel.get(module, "diffuse", [Param.constPtr("f32"), Param.ptr("f32"), Param.i32])
+  const rod = yield* DeviceBuffer.zeros("f32", CELLS)
+  const spare = yield* DeviceBuffer.make("f32", CELLS)
+  yield* DeviceBuffer.fill(yield* DeviceBuffer.slice(rod, 0, 1), 80)
+
+  const twoSteps = Effect.zipRight(
+    Kernel.launch(diffuse, Kernel.cover(CELLS), rod, spare, CELLS),
+    Kernel.launch(diffuse, Kernel.cover(CELLS), spare, rod, CELLS)
+  )
+  const graph = yield* CudaGraph.capture(Effect.replicateEffect(twoSteps, 50))
+  const [duration] = yield* CudaEvent.timed(Effect.replicateEffect(CudaGraph.launch(graph), 3))
+
+  const temperatures = Array.from(yield* DeviceBuffer.download(rod), Math.round)
+  yield* Console.log(`After ${3 * graph.size} steps: ${temperatures.join(" ")}`)
+  yield* Console.log(`They took ${Duration.toMillis(duration).toFixed(2)} ms on the device`)
+})
+
+run(program)

@@ -1,0 +1,171 @@
+import { expect } from "@effect/vitest"
+import { Deferred, Effect, Exit, Fiber, Option } from "effect"
+import { CudaContext, Device, DeviceBuffer, Driver, PrimaryContext } from "effect-cuda"
+import { conformance, fails, manualScope, read } from "../support/conformance.js"
+
+const explicit = Effect.flatMap(Device.get(0), CudaContext.make)
+const bound = Effect.map(CudaContext.current, Option.getOrUndefined)
+
+conformance("the context guard", ({ bare }) => {
+  bare("restores the caller's binding after success, failure, defect and interruption", () =>
+    Effect.gen(function* () {
+      const [caller, other] = [yield* explicit, yield* explicit]
+      const endings: Array<Effect.Effect<void, string>> = [
+        Effect.void,
+        Effect.fail("no"),
+        Effect.die("bug"),
+        Effect.interrupt
+      ]
+      for (const before of [undefined, caller]) {
+        if (before !== undefined) yield* CudaContext.guard(before)
+        for (const ending of endings) {
+          const seen: Array<bigint | undefined> = []
+          const body = Effect.zipRight(
+            Effect.map(bound, (handle) => seen.push(handle)),
+            ending
+          )
+          yield* Effect.flatMap(
+            Effect.fork(Effect.scoped(Effect.zipRight(CudaContext.guard(other), body))),
+            Fiber.await
+          )
+          seen.push(yield* bound)
+          yield* Effect.flatMap(Effect.fork(CudaContext.use(body, other)), Fiber.await)
+          seen.push(yield* bound)
+          expect(seen).toEqual([other.handle, before?.handle, other.handle, before?.handle])
+        }
+      }
+    })
+  )
+
+  bare("ends as it began, in whatever order guards and pushes close", () =>
+    Effect.gen(function* () {
+      const contexts = [yield* explicit, yield* explicit, yield* explicit]
+      const orders = [
+        [0, 1, 2],
+        [0, 2, 1],
+        [1, 0, 2],
+        [1, 2, 0],
+        [2, 0, 1],
+        [2, 1, 0]
+      ]
+      for (const order of orders) {
+        for (let pushes = 0; pushes < 8; pushes++) {
+          const scopes = yield* Effect.replicateEffect(manualScope, 3)
+          for (const [index, context] of contexts.entries()) {
+            yield* scopes[index]!.run(
+              (pushes >> index) & 1 ? CudaContext.push(context) : Effect.asVoid(CudaContext.guard(context))
+            )
+          }
+          const open = new Set([0, 1, 2])
+          for (const index of order) {
+            yield* scopes[index]!.close
+            open.delete(index)
+            expect(yield* bound).toBe(contexts[Math.max(...open)]?.handle)
+          }
+        }
+      }
+    })
+  )
+
+  bare("closes from another fiber, and when its fiber is interrupted", () =>
+    Effect.gen(function* () {
+      const context = yield* explicit
+      const scope = yield* manualScope
+      yield* scope.run(CudaContext.guard(context))
+      yield* Effect.flatMap(Effect.fork(scope.close), Fiber.join)
+      expect(yield* bound).toBeUndefined()
+
+      const inside = yield* Deferred.make<void>()
+      const fiber = yield* Effect.fork(
+        CudaContext.use(Effect.zipRight(Deferred.succeed(inside, undefined), Effect.never), context)
+      )
+      yield* inside
+      expect(yield* bound).toBe(context.handle)
+      yield* Fiber.interrupt(fiber)
+      expect(yield* bound).toBeUndefined()
+    })
+  )
+
+  bare("never restores a destroyed or reset context", () =>
+    Effect.gen(function* () {
+      const device = yield* Device.get(0)
+      const other = yield* explicit
+      const [doomed, primary] = [yield* explicit, yield* PrimaryContext.retain(device)]
+      for (const [caller, end] of [
+        [doomed, CudaContext.destroy(doomed)],
+        [primary, PrimaryContext.unsafeReset(device)]
+      ] as const) {
+        yield* CudaContext.setCurrent(caller)
+        // A new context may get the old handle.
+        yield* CudaContext.use(Effect.zipRight(end, explicit), other)
+        expect(yield* bound).toBeUndefined()
+      }
+    })
+  )
+
+  bare("leaves no dead handle behind when the bound context is destroyed", () =>
+    Effect.gen(function* () {
+      const [caller, doomed] = [yield* explicit, yield* explicit]
+      yield* CudaContext.guard(caller)
+      yield* CudaContext.use(
+        Effect.tap(CudaContext.destroy(doomed), () => Effect.map(bound, (handle) => expect(handle).toBeUndefined())),
+        doomed
+      )
+      expect(yield* bound).toBe(caller.handle)
+    })
+  )
+
+  bare("can only preserve, and can be disarmed", () =>
+    Effect.gen(function* () {
+      const context = yield* explicit
+      yield* Effect.scoped(Effect.zipRight(CudaContext.preserve, CudaContext.setCurrent(context)))
+      expect(yield* bound).toBeUndefined()
+      yield* fails(CudaContext.requireCurrent(context), "ContextNotCurrent")
+
+      yield* Effect.scoped(
+        Effect.tap(Effect.zipLeft(CudaContext.preserve, CudaContext.setCurrent(context)), (guard) => guard.disarm)
+      )
+      yield* CudaContext.requireCurrent(context)
+      expect(Option.map(yield* CudaContext.currentDevice, (device) => device.ordinal)).toEqual(Option.some(0))
+      yield* CudaContext.clearCurrent
+      expect(yield* CudaContext.currentDevice).toEqual(Option.none())
+    })
+  )
+
+  bare("has a synchronous form that holds under a newer guard, and survives a throw", () =>
+    Effect.gen(function* () {
+      const [wanted, newest] = [yield* explicit, yield* explicit]
+      const { api } = yield* Effect.flatMap(Driver.Driver, ({ backend }) => Effect.promise(() => backend.load()))
+      yield* CudaContext.guard(newest)
+      const seen: [number] = [0]
+      yield* CudaContext.withCurrent(wanted, () => [api.cuCtxGetCurrent(seen), api.cuCtxSetCurrent(0)])
+      expect([BigInt(seen[0]), yield* bound]).toEqual([wanted.handle, newest.handle])
+      const thrown = new Error("foreign")
+      const exit = yield* Effect.exit(
+        CudaContext.withCurrent(wanted, () => {
+          throw thrown
+        })
+      )
+      expect([exit, yield* bound]).toEqual([Exit.die(thrown), newest.handle])
+    })
+  )
+
+  bare("is not what resources rely on: fibers interleave over two contexts", () =>
+    Effect.gen(function* () {
+      const contexts = [yield* explicit, yield* explicit]
+      const job = (value: number) =>
+        Effect.gen(function* () {
+          const buffer = yield* DeviceBuffer.zeros("i32", 2)
+          yield* Effect.yieldNow()
+          yield* DeviceBuffer.fill(buffer, value)
+          expect([buffer.context, yield* read(buffer)]).toEqual([contexts[value % 2], [value, value]])
+        }).pipe(Effect.scoped, CudaContext.use(contexts[value % 2]!))
+      yield* Effect.forEach(
+        Array.from({ length: 40 }, (_, index) => index),
+        job,
+        { concurrency: "unbounded" }
+      ).pipe(Effect.withMaxOpsBeforeYield(16))
+      expect(yield* bound).toBeUndefined()
+    })
+  )
+})

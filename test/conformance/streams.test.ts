@@ -1,0 +1,282 @@
+import { expect, it } from "@effect/vitest"
+import { Duration, Effect, Fiber, Layer, Option, Scope, Stream } from "effect"
+import { Cuda, CudaContext, CudaEvent, CudaStream, Device, DeviceBuffer, Driver, Kernel, Pipeline } from "effect-cuda"
+import { conformance, fails, loadKernels, one, read, refuses, stall, untyped } from "../support/conformance.js"
+
+const range = (length: number) => Array.from({ length }, (_, index) => index)
+
+conformance("streams", ({ driver, test }) => {
+  test("have priorities, and route a fiber's work by nesting", () =>
+    Effect.gen(function* () {
+      const { greatest } = yield* CudaContext.streamPriorityRange(yield* CudaContext.CudaContext)
+      const [own, outer, inner] = [
+        yield* CudaStream.current,
+        yield* CudaStream.make({ priority: greatest }),
+        yield* CudaStream.make()
+      ]
+      expect(outer.priority).toBe(greatest)
+      yield* refuses(CudaStream.make({ priority: greatest - 1 }), "priority")
+      const seen = yield* Effect.all([
+        CudaStream.use(CudaStream.current, inner),
+        Effect.flatMap(Effect.fork(CudaStream.current), Fiber.join)
+      ]).pipe(CudaStream.use(outer))
+      expect([...seen, yield* CudaStream.current].map(({ handle }) => handle)).toEqual([
+        inner.handle,
+        outer.handle,
+        own.handle
+      ])
+      const temporary = yield* CudaStream.isolated(CudaStream.current)
+      yield* fails(CudaStream.use(Effect.void, temporary), "ResourceReleased")
+      yield* refuses(CudaStream.synchronize(untyped({})), "stream")
+    }))
+
+  test("order a write on one with reads, writes and downloads on others", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const [a, b, c] = [yield* CudaStream.make(), yield* CudaStream.make(), yield* CudaStream.make()]
+      const [data, copy] = [yield* DeviceBuffer.zeros("i32", 2), yield* DeviceBuffer.zeros("i32", 2)]
+      const resume = yield* stall(kernels, a)
+      yield* CudaStream.use(Kernel.launch(kernels.slowFill, one, data, 2, 5, 0), a)
+      yield* CudaStream.use(Kernel.launch(kernels.slowCopy, one, data, copy, 2, 30), b)
+      yield* CudaStream.use(Kernel.launch(kernels.increment, Kernel.cover(2), data, 2), c)
+      expect(yield* CudaStream.query(c)).toBe(false)
+      yield* resume
+      expect([yield* read(data), yield* read(copy)]).toEqual([
+        [6, 6],
+        [5, 5]
+      ])
+    }))
+
+  test("let readers of a buffer pass each other", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const [slow, quick] = [yield* CudaStream.current, yield* CudaStream.make()]
+      const [shared, first, second] = yield* Effect.all([
+        DeviceBuffer.from(Int32Array.of(4)),
+        DeviceBuffer.zeros("i32", 1),
+        DeviceBuffer.zeros("i32", 1)
+      ])
+      yield* Effect.all([read(shared), CudaStream.use(read(second), quick)])
+      const resume = yield* stall(kernels, slow)
+      yield* Kernel.launch(kernels.slowCopy, one, shared, first, 1, 0)
+      expect(
+        yield* CudaStream.use(
+          Effect.zipRight(Kernel.launch(kernels.slowCopy, one, shared, second, 1, 0), read(second)),
+          quick
+        )
+      ).toEqual([4])
+      expect(yield* CudaStream.query(slow)).toBe(false)
+      yield* resume
+      expect(yield* read(first)).toEqual([4])
+    }))
+
+  test("free nothing early when a wait times out", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const [slow, other] = [yield* CudaStream.make(), yield* CudaStream.make()]
+      yield* Effect.scoped(Effect.flatMap(DeviceBuffer.zeros("i32", 64), read))
+      const resume = yield* stall(kernels, slow)
+      const doomed = Effect.gen(function* () {
+        const buffer = yield* DeviceBuffer.make("i32", 64)
+        yield* CudaStream.use(Kernel.launch(kernels.slowFill, one, buffer, 64, 666, 0), slow)
+        yield* CudaStream.use(read(buffer), slow)
+      })
+      expect(yield* Effect.timeoutOption(Effect.scoped(doomed), 40)).toEqual(Option.none())
+      expect(yield* CudaStream.query(slow)).toBe(false)
+      const successors = yield* CudaStream.use(Effect.replicateEffect(DeviceBuffer.zeros("i32", 64), 4), other)
+      yield* resume
+      yield* CudaStream.synchronize(slow)
+      for (const buffer of successors) expect(new Set(yield* read(buffer))).toEqual(new Set([0]))
+    }))
+
+  test("keep a module, a stream and a buffer with two readers until their work is done", () =>
+    Effect.gen(function* () {
+      const outer = yield* loadKernels
+      const [first, second] = [yield* DeviceBuffer.zeros("i32", 1), yield* DeviceBuffer.zeros("i32", 1)]
+      const scope = yield* Effect.scope
+      const resume = yield* Effect.scoped(
+        Effect.gen(function* () {
+          const { slowCopy } = yield* loadKernels
+          const [a, b, source] = yield* Effect.all([
+            CudaStream.make(),
+            CudaStream.make(),
+            DeviceBuffer.from(Int32Array.of(3))
+          ])
+          const resume = yield* Scope.extend(stall(outer, a), scope)
+          yield* CudaStream.use(Kernel.launch(slowCopy, one, source, first, 1, 0), a)
+          yield* CudaStream.use(Kernel.launch(slowCopy, one, source, second, 1, 0), b)
+          return resume
+        })
+      )
+      yield* DeviceBuffer.zeros("i32", 1)
+      yield* resume
+      expect([yield* read(first), yield* read(second)]).toEqual([[3], [3]])
+    }))
+
+  test("serve 1,000 fibers that wait at once", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const data = yield* DeviceBuffer.zeros("i32", 1)
+      const resume = yield* stall(kernels, yield* CudaStream.current)
+      yield* DeviceBuffer.fill(data, 9)
+      const waiters = yield* Effect.forkAll(
+        range(1000).map((index) => (index % 2 === 0 ? read(data) : Effect.as(CudaStream.synchronize(), [9])))
+      )
+      yield* Effect.sleep(20)
+      yield* resume
+      expect(yield* Fiber.join(waiters)).toEqual(range(1000).map(() => [9]))
+    }))
+
+  test("queue 100,000 launches behind a slow kernel, while timers still fire", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const data = yield* DeviceBuffer.zeros("i32", 1)
+      const stream = yield* CudaStream.current
+      const resume = yield* stall(kernels, stream)
+      let queued = 0
+      const launching = yield* Effect.fork(
+        Effect.gen(function* () {
+          for (; queued < 100_000; queued++) yield* Kernel.launch(kernels.increment, one, data, 1)
+        })
+      )
+      while (queued < 512) yield* Effect.sleep(1)
+      yield* Effect.sleep(30)
+      expect([queued < 1022, yield* CudaStream.query(stream)]).toEqual([true, false])
+      yield* resume
+      yield* Fiber.join(launching)
+      expect(yield* read(data)).toEqual([100_000])
+    }))
+
+  test("can be borrowed, the default stream too, and take another library's work", () =>
+    Effect.gen(function* () {
+      const { api } = yield* Effect.flatMap(Driver.Driver, ({ backend }) => Effect.promise(() => backend.load()))
+      const { increment } = yield* loadKernels
+      const owned = yield* CudaStream.make({ priority: -1 })
+      const data = yield* DeviceBuffer.zeros("i32", 1)
+      const address = Number(yield* DeviceBuffer.unsafeAddress(data))
+      for (const [handle, priority] of [
+        [owned.handle, -1],
+        [0n, 0]
+      ] as const) {
+        yield* Effect.scoped(
+          Effect.gen(function* () {
+            const borrowed = yield* CudaStream.unsafeBorrow(handle)
+            expect(borrowed.priority).toBe(priority)
+            const foreign = CudaStream.unsafeSubmit({ writes: [data] }, (stream) => {
+              expect([stream, api.cuMemsetD32Async(address, 20 + priority, 1, Number(stream))]).toEqual([handle, 0])
+            })
+            yield* CudaStream.use(Effect.zipRight(foreign, Kernel.launch(increment, one, data, 1)), borrowed)
+          })
+        )
+        expect(yield* read(data)).toEqual([21 + priority])
+      }
+      expect(yield* CudaStream.query(owned)).toBe(true)
+      const other = yield* Effect.flatMap(Device.get(0), CudaContext.make)
+      yield* refuses(CudaContext.use(CudaStream.unsafeBorrow(owned.handle), other), "handle")
+    }))
+
+  it.scoped("are waited for under TestClock", () =>
+    Effect.gen(function* () {
+      const { slowFill } = yield* loadKernels
+      const data = yield* DeviceBuffer.zeros("i32", 1)
+      yield* Kernel.launch(slowFill, one, data, 1, 2, 20)
+      yield* CudaContext.synchronize(data.context)
+      expect([yield* CudaStream.query(yield* CudaStream.current), yield* read(data)]).toEqual([true, [2]])
+    }).pipe(Effect.provide(Layer.provide(Cuda.layer(), driver.layer)))
+  )
+})
+
+conformance("events", ({ test }) => {
+  test("happen when their stream reaches them, and hold other streams until then", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const [slow, follower, event] = yield* Effect.all([
+        CudaStream.make(),
+        CudaStream.make(),
+        CudaEvent.make({ timing: false })
+      ])
+      expect(yield* CudaEvent.query(event)).toBe(true)
+      const resume = yield* stall(kernels, slow)
+      yield* CudaStream.use(CudaEvent.record(event), slow)
+      yield* CudaStream.waitEvent(follower, event)
+      yield* CudaStream.use(Kernel.launch(kernels.noop, one), follower)
+      expect(yield* Effect.timeoutOption(CudaEvent.synchronize(event), 10)).toEqual(Option.none())
+      expect([yield* CudaEvent.query(event), yield* CudaStream.query(follower)]).toEqual([false, false])
+      yield* resume
+      yield* CudaStream.synchronize(follower)
+      expect(yield* CudaEvent.query(event)).toBe(true)
+    }))
+
+  test("are recorded and waited for on a whole context", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const context = yield* CudaContext.CudaContext
+      const other = yield* Effect.flatMap(Device.get(0), CudaContext.make)
+      const [otherStream, marker] = yield* CudaContext.use(
+        Effect.all([CudaStream.current, DeviceBuffer.zeros("i32", 1)]),
+        other
+      )
+      const [slow, event] = [yield* CudaStream.make(), yield* CudaEvent.make()]
+      const resume = yield* stall(kernels, slow)
+      yield* CudaContext.recordEvent(context, event)
+      yield* refuses(CudaContext.recordEvent(other, event), "event")
+      yield* CudaContext.waitEvent(other, event)
+      yield* DeviceBuffer.fill(marker, 1)
+      expect(yield* Effect.timeoutOption(CudaContext.synchronize(context), 10)).toEqual(Option.none())
+      expect([yield* CudaEvent.query(event), yield* CudaStream.query(otherStream)]).toEqual([false, false])
+      yield* resume
+      yield* CudaEvent.synchronize(event)
+      expect([yield* CudaStream.query(slow), yield* read(marker)]).toEqual([true, [1]])
+    }))
+
+  test("measure the GPU's time", () =>
+    Effect.gen(function* () {
+      const { noop } = yield* loadKernels
+      const [duration, buffer] = yield* CudaEvent.timed(
+        Effect.zipRight(Kernel.launch(noop, one), DeviceBuffer.zeros("i32", 1))
+      )
+      expect([Duration.greaterThan(duration, 0), yield* read(buffer)]).toEqual([true, [0]])
+      const [fresh, untimed] = [yield* CudaEvent.make(), yield* CudaEvent.make({ timing: false })]
+      yield* refuses(CudaEvent.elapsed(fresh, fresh), "start")
+      yield* Effect.all([CudaEvent.record(fresh), CudaEvent.record(untimed)])
+      yield* refuses(CudaEvent.elapsed(fresh, untimed), "end")
+      expect(yield* CudaEvent.elapsed(fresh, fresh)).toEqual(Duration.zero)
+    }))
+})
+
+conformance("pipelines", ({ test }) => {
+  test("keep results in order, with items of any length up to the limit", () =>
+    Effect.gen(function* () {
+      const { slowCopy } = yield* loadKernels
+      const items = range(12).map((index) => new Int32Array(index % 5).fill(index))
+      const stage = Pipeline.map({
+        input: "i32",
+        output: "i32",
+        maxLength: 4,
+        outputLength: (length) => Math.min(length, 3),
+        compute: (input, output) => Kernel.launch(slowCopy, one, input, output, output.length, 10 - 2 * input.length)
+      })
+      expect([...(yield* Stream.runCollect(stage(Stream.fromIterable(items))))]).toEqual(
+        items.map((item) => item.slice(0, 3))
+      )
+      yield* refuses(Stream.runDrain(stage(Stream.make(new Int32Array(5)))), "item")
+    }))
+
+  test("take only a bounded lead on a slow consumer, and stop an endless source", () =>
+    Effect.gen(function* () {
+      let produced = 0
+      const leads = yield* Stream.repeatEffect(Effect.sync(() => Int32Array.of(produced++))).pipe(
+        Pipeline.map({
+          input: "i32",
+          output: "i32",
+          maxLength: 1,
+          depth: 2,
+          compute: (from, to) => DeviceBuffer.copy({ from, to })
+        }),
+        Stream.mapEffect((result) => Effect.map(Effect.sleep(3), () => produced - result[0]!)),
+        Stream.take(30),
+        Stream.runCollect
+      )
+      expect(Math.max(...leads)).toBeLessThanOrEqual(8)
+    }))
+})

@@ -1,0 +1,234 @@
+/** Random programs over several contexts, with interruptions and failing calls, must end clean and compute rightly. */
+import { expect, it } from "@effect/vitest"
+import { Cause, Effect, Exit, FastCheck as fc, Fiber, Option, type Scope } from "effect"
+import {
+  CudaContext,
+  CudaError,
+  CudaEvent,
+  CudaGraph,
+  CudaStream,
+  Device,
+  DeviceBuffer,
+  type Driver,
+  Kernel,
+  PinnedBuffer,
+  PrimaryContext
+} from "effect-cuda"
+import { MockDriver } from "effect-cuda/testing"
+import { loadKernels, one, read, warningsOf } from "../support/conformance.js"
+
+const leaves = [
+  "kernel",
+  "copy",
+  "large",
+  "pinned",
+  "graph",
+  "event",
+  "temporary",
+  "abandon",
+  "synchronize",
+  "fail",
+  "hold"
+] as const
+const wrappers = ["explicit", "primary", "shared", "guard", "push", "stream", "isolated", "destroyed", "reset"] as const
+
+type Program =
+  | (typeof leaves)[number]
+  | { readonly wrap: (typeof wrappers)[number]; readonly pick: number; readonly body: Program }
+  | { readonly interruptAfter: number; readonly body: Program }
+  | { readonly all: ReadonlyArray<Program>; readonly concurrent: boolean }
+
+const { program } = fc.letrec<{ program: Program }>((tie) => ({
+  program: fc.oneof(
+    { maxDepth: 4, depthSize: "large" },
+    fc.constantFrom(...leaves),
+    fc.record({ wrap: fc.constantFrom(...wrappers), pick: fc.nat(1), body: tie("program") }),
+    fc.record({ interruptAfter: fc.nat(40), body: tie("program") }),
+    fc.record({ all: fc.array(tie("program"), { minLength: 2, maxLength: 4 }), concurrent: fc.boolean() })
+  )
+}))
+
+/** Calls that acquire or queue. A call that releases is left out, since making it fail is a leak by definition. */
+const failure = fc.record({
+  call: fc.constantFrom<ReadonlyArray<MockDriver.Failure["call"]>>(
+    "cuCtxCreate",
+    "cuDevicePrimaryCtxRetain",
+    "cuStreamCreateWithPriority",
+    "cuEventCreate",
+    "cuEventRecord",
+    "cuEventQuery",
+    "cuStreamQuery",
+    "cuStreamWaitEvent",
+    "cuModuleLoadDataEx",
+    "cuModuleGetFunction",
+    "cuFuncGetParamInfo",
+    "cuMemPoolCreate",
+    "cuMemPoolSetAttribute",
+    "cuMemAllocFromPoolAsync",
+    "cuMemAlloc",
+    "cuMemHostRegister",
+    "cuMemcpyHtoDAsync",
+    "cuMemcpyDtoHAsync",
+    "cuMemsetD32Async",
+    "cuLaunchKernelEx",
+    "cuCtxPushCurrent",
+    "cuStreamBeginCapture",
+    "cuGraphInstantiateWithFlags",
+    "cuGraphLaunch"
+  ),
+  code: fc.constantFrom(2, 999),
+  nth: fc.integer({ min: 1, max: 6 })
+})
+
+type Step = Effect.Effect<
+  unknown,
+  unknown,
+  CudaContext.CudaContext | Driver.Driver | MockDriver.MockDriver | Scope.Scope
+>
+
+/** Event-loop turns, not time, so that a seed gives nearly the same interleaving each run. */
+const turns = (count: number) =>
+  Effect.replicateEffect(
+    Effect.async<void>((resume) => void setImmediate(() => resume(Effect.void))),
+    count
+  )
+
+/** A concurrent `Effect.all` can itself hang when it is interrupted while fibers yield this often. */
+const forked = (steps: ReadonlyArray<Step>, meanwhile: (fibers: Array<Fiber.Fiber<unknown, unknown>>) => Step): Step =>
+  Effect.acquireUseRelease(
+    Effect.forEach(steps, (step) => Effect.fork(Effect.interruptible(step))),
+    meanwhile,
+    Fiber.interruptAll
+  )
+
+const together = (steps: ReadonlyArray<Step>): Step => forked(steps, Effect.forEach(Fiber.join))
+
+const holds = (buffer: DeviceBuffer.DeviceBuffer<"i32">, value: number) =>
+  Effect.map(read(buffer), (values) => expect(new Set(values)).toEqual(new Set([value])))
+
+const incremented = Effect.gen(function* () {
+  const [{ increment }, data] = yield* Effect.all([loadKernels, DeviceBuffer.zeros("i32", 1)])
+  return { data, step: Kernel.launch(increment, one, data, 1) }
+})
+
+const leaf = (name: (typeof leaves)[number], shared: ReadonlyArray<CudaContext.CudaContext>): Step =>
+  Effect.gen(function* () {
+    if (name === "fail") return yield* Effect.fail("expected")
+    if (name === "hold") return yield* Effect.scoped(Effect.zipRight(MockDriver.hold(), turns(5)))
+    if (name === "synchronize") return yield* Effect.flatMap(CudaContext.CudaContext, CudaContext.synchronize)
+    if (name === "large") return yield* holds(yield* DeviceBuffer.from(new Int32Array(20_000).fill(3)), 3)
+    if (name === "temporary") {
+      return yield* DeviceBuffer.withTemporary("i32", 2, (data) =>
+        Effect.zipRight(DeviceBuffer.fill(data, 4), holds(data, 4))
+      )
+    }
+    const { data, step } = yield* incremented
+    if (name === "graph") yield* CudaGraph.launch(yield* CudaGraph.capture(step))
+    else yield* CudaStream.use(step, yield* CudaStream.make())
+    if (name === "abandon") return
+    if (name === "event") yield* CudaEvent.timed(Effect.void)
+    if (name === "pinned")
+      expect((yield* DeviceBuffer.download(data, yield* PinnedBuffer.make("i32", 1))).array[0]).toBe(1)
+    if (name !== "copy") return yield* holds(data, 1)
+    const to = yield* Effect.provideService(DeviceBuffer.make("i32", 1), CudaContext.CudaContext, shared[1]!)
+    yield* Effect.zipRight(DeviceBuffer.copy({ from: data, to }), holds(to, 1))
+  })
+
+const wrap = (
+  name: (typeof wrappers)[number],
+  pick: number,
+  body: Step,
+  shared: ReadonlyArray<CudaContext.CudaContext>
+): Step =>
+  Effect.gen(function* () {
+    const context = shared[pick]!
+    if (name === "stream") return yield* CudaStream.use(body, yield* CudaStream.make())
+    if (name === "isolated") return yield* CudaStream.isolated(body)
+    if (name === "guard") return yield* Effect.zipRight(CudaContext.guard(context), body)
+    if (name === "push") return yield* Effect.zipRight(CudaContext.push(context), body)
+    if (name === "shared") return yield* CudaContext.use(body, context)
+    const own = yield* name === "primary" || name === "reset"
+      ? PrimaryContext.retain(context.device)
+      : CudaContext.make(context.device)
+    const end =
+      name === "destroyed"
+        ? CudaContext.destroy(own)
+        : name === "reset"
+          ? PrimaryContext.unsafeReset(own.device)
+          : Effect.void
+    yield* together([CudaContext.use(body, own), Effect.zipRight(turns(12 * pick + 3), end)])
+  })
+
+const interpret = (node: Program, shared: ReadonlyArray<CudaContext.CudaContext>, defects: Array<unknown>): Step => {
+  const inner = (child: Program) => interpret(child, shared, defects)
+  const step: Step =
+    typeof node === "string"
+      ? leaf(node, shared)
+      : "wrap" in node
+        ? wrap(node.wrap, node.pick, inner(node.body), shared)
+        : "all" in node
+          ? node.concurrent
+            ? together(node.all.map(inner))
+            : Effect.all(node.all.map(inner))
+          : forked([inner(node.body)], () => turns(node.interruptAfter))
+  return Effect.scoped(step).pipe(
+    Effect.onExit((exit) =>
+      Effect.sync(() => {
+        if (Exit.isSuccess(exit)) return
+        defects.push(...Cause.defects(exit.cause))
+        defects.push(
+          ...[...Cause.failures(exit.cause)].filter((error) => error !== "expected" && !CudaError.isCudaError(error))
+        )
+      })
+    ),
+    Effect.catchAll((error) => (error === "expected" ? Effect.fail(error) : Effect.void))
+  )
+}
+
+const scenario = fc.record({
+  programs: fc.array(program, { minLength: 2, maxLength: 4 }),
+  failures: fc.array(failure, { maxLength: 4 }),
+  bound: fc.boolean(),
+  pools: fc.nat(1),
+  opsBeforeYield: fc.constantFrom(16, 23, 2048)
+})
+
+it("ends with no leak, no broken rule and the caller's binding restored", { timeout: 600_000 }, () =>
+  fc.assert(
+    fc.asyncProperty(scenario, ({ bound, failures, opsBeforeYield, pools, programs }) =>
+      Effect.gen(function* () {
+        const defects: Array<unknown> = []
+        const warnings = yield* Effect.gen(function* () {
+          const shared = yield* Effect.flatMap(
+            Device.list,
+            Effect.forEach((device) => CudaContext.make(device))
+          )
+          if (bound) yield* CudaContext.guard(shared[0]!)
+          yield* Effect.forEach(failures, MockDriver.fail)
+          yield* Effect.forEach(programs, (node) => Effect.exit(interpret(node, shared, defects)), {
+            concurrency: "unbounded"
+          }).pipe(
+            Effect.provideService(CudaContext.CudaContext, shared[0]!),
+            Effect.withMaxOpsBeforeYield(opsBeforeYield)
+          )
+          expect(yield* CudaContext.current).toEqual(bound ? Option.some(shared[0]!.handle) : Option.none())
+        }).pipe(Effect.scoped, warningsOf)
+        expect(
+          [...defects, ...warnings].map((problem) => (problem instanceof Error ? problem.stack : problem)).join("\n")
+        ).toBe("")
+        expect(yield* CudaContext.hasCurrent).toBe(false)
+        const problems = [...(yield* MockDriver.leaks), ...(yield* MockDriver.violations)]
+        expect(problems, JSON.stringify(problems)).toEqual([])
+      }).pipe(
+        Effect.provide(MockDriver.layer({ devices: [{}, { attributes: { memoryPoolsSupported: pools } }] })),
+        Effect.runPromise
+      )
+    ),
+    {
+      seed: Number(process.env.SEED ?? 1),
+      numRuns: Number(process.env.RUNS ?? 150),
+      timeout: 20_000,
+      endOnFailure: true
+    }
+  )
+)

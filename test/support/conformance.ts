@@ -1,0 +1,122 @@
+/** What the suites on resources share: the test kernels, and a check that the mock ends clean. */
+import { readFileSync } from "node:fs"
+import { expect, it } from "@effect/vitest"
+import { Effect, ExecutionStrategy, Exit, FiberRef, HashSet, type Layer, Logger, Option, Scope } from "effect"
+import {
+  Cuda,
+  type CudaContext,
+  type CudaError,
+  CudaModule,
+  CudaStream,
+  DeviceBuffer,
+  type Driver,
+  Kernel,
+  Param
+} from "effect-cuda"
+import { MockDriver } from "effect-cuda/testing"
+import { onBothDrivers, type TestDriver } from "./drivers.js"
+
+export const fixture = (name: string): Buffer => readFileSync(new URL(`../fixtures/${name}`, import.meta.url))
+
+export const ptx = fixture("kernels.ptx").toString()
+
+export const one = { grid: 1, block: 1 }
+
+const { constPtr, f32, i32, ptr, u32, u64 } = Param
+
+export const saxpySignature = [f32, constPtr("f32"), ptr("f32"), i32] as const
+
+export const loadKernels = Effect.gen(function* () {
+  const module = yield* CudaModule.load(ptx)
+  return {
+    module,
+    noop: yield* Kernel.get(module, "noop", []),
+    saxpy: yield* Kernel.get(module, "saxpy", saxpySignature),
+    increment: yield* Kernel.get(module, "increment", [ptr("i32"), i32]),
+    slowFill: yield* Kernel.get(module, "slow_fill", [ptr("i32"), i32, i32, u32]),
+    slowCopy: yield* Kernel.get(module, "slow_copy", [constPtr("i32"), ptr("i32"), i32, u32]),
+    slowFault: yield* Kernel.get(module, "slow_fault", [u64, u32])
+  }
+})
+
+export type Kernels = Effect.Effect.Success<typeof loadKernels>
+
+/** Keeps a stream from reaching what is queued next: on the mock until the returned effect runs, on a GPU for 400 ms. */
+export const stall = (kernels: Kernels, stream: CudaStream.CudaStream) =>
+  Effect.gen(function* () {
+    const scratch = yield* DeviceBuffer.make("i32", 0)
+    const mock = yield* Effect.serviceOption(MockDriver.MockDriver)
+    const hold = Option.isSome(mock)
+      ? yield* Effect.provideService(MockDriver.hold(stream), MockDriver.MockDriver, mock.value)
+      : undefined
+    yield* CudaStream.use(Kernel.launch(kernels.slowFill, one, scratch, 0, 0, hold === undefined ? 400 : 0), stream)
+    return hold?.release ?? Effect.void
+  })
+
+export const read = <T extends "i32" | "f32" | "u32" | "f64" | "u8">(buffer: DeviceBuffer.DeviceBuffer<T>) =>
+  Effect.map(DeviceBuffer.download(buffer), (array) => Array.from<number>(array))
+
+/** Expects a failure with these fields, and gives it. */
+export const fails = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  _tag: CudaError.CudaError["_tag"],
+  fields: Record<string, unknown> = {}
+) =>
+  Effect.map(Effect.either(effect), (result) => {
+    expect(result).toMatchObject({ _tag: "Left", left: { _tag, ...fields } })
+    return (result as { left: E }).left
+  })
+
+export const refuses = <A, E, R>(effect: Effect.Effect<A, E, R>, argument: string) =>
+  fails(effect, "InvalidArgument", { argument, message: expect.stringContaining(argument) })
+
+/** Passes a value that the types would refuse, as JavaScript callers can. */
+export const untyped = (value: unknown) => value as never
+
+/** Runs an effect and gives the warnings that it logged. */
+export const warningsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  Effect.suspend(() => {
+    const warnings: Array<string> = []
+    const logger = Logger.make(({ message }) => warnings.push(String(message)))
+    return Effect.as(Effect.locally(effect, FiberRef.currentLoggers, HashSet.make(logger)), warnings)
+  })
+
+export const expectClean = Effect.gen(function* () {
+  expect(yield* MockDriver.leaks).toEqual([])
+  expect(yield* MockDriver.violations).toEqual([])
+})
+
+type Body<R> = () => Effect.Effect<unknown, unknown, R | Driver.Driver | Scope.Scope>
+
+/** Every test also requires that no release failed and, on the mock, that nothing leaked and no rule was broken. */
+const tests = <R>(layer: Layer.Layer<R | Driver.Driver>) => {
+  const bare = (title: string, body: Body<R>) =>
+    it.live(title, () =>
+      Effect.gen(function* () {
+        expect(yield* warningsOf(Effect.scoped(body()))).toEqual([])
+        const mock = yield* Effect.serviceOption(MockDriver.MockDriver)
+        if (Option.isSome(mock)) yield* Effect.provideService(expectClean, MockDriver.MockDriver, mock.value)
+      }).pipe(Effect.provide(layer))
+    )
+  const test = (title: string, body: Body<R | CudaContext.CudaContext>) =>
+    bare(title, () => Effect.provide(Effect.scoped(body()), Cuda.layer()))
+  return { bare, test }
+}
+
+/** `test` runs inside `Cuda.layer`, and `bare` with a driver alone. */
+export const conformance = (
+  name: string,
+  suite: (tools: ReturnType<typeof tests<never>> & { driver: TestDriver }) => void
+) => onBothDrivers(name, (driver) => suite({ ...tests<never>(driver.layer), driver }))
+
+/** The same, for what only the mock can show. */
+export const onMock = (options?: MockDriver.Options) => tests<MockDriver.MockDriver>(MockDriver.layer(options))
+
+/** A scope to close by hand, which closes with the test's scope at the latest. */
+export const manualScope = Effect.gen(function* () {
+  const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+  return {
+    close: Scope.close(scope, Exit.void),
+    run: <A, E, R>(effect: Effect.Effect<A, E, R>) => Scope.extend(effect, scope)
+  }
+})
