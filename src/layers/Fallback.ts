@@ -35,8 +35,6 @@ export type Unhandled<E> = Exclude<
   | CudaError.CompileFailure
 >
 
-type AnyLayer = Layer.Layer<never, unknown, unknown>
-
 const check = (needs: Needs) =>
   Effect.flatMap(
     attempt<ReturnType<typeof checkNeeds>, CudaError.InvalidArgument>(() => checkNeeds(needs)),
@@ -76,33 +74,34 @@ const gpuOr = <A, E, R, A2, E2, R2>(
  * builds `cpu`. Other errors pass through. With `needs`, it first asks `Capability.decide`, and so needs `Driver`.
  * It provides the services that both Layers provide, and `Selection`.
  */
-export function preferGpu<A, E, R, A2, E2, R2>(
-  gpu: Layer.Layer<A, E, R>,
-  cpu: Layer.Layer<A2, E2, R2>
-): Layer.Layer<Extract<A, A2> | Selection, Unhandled<E> | E2, R | R2>
-export function preferGpu<A, E, R, A2, E2, R2>(
+export const preferGpu = (<A, E, R, A2, E2, R2>(
   gpu: Layer.Layer<A, E, R>,
   cpu: Layer.Layer<A2, E2, R2>,
-  needs: Needs
-): Layer.Layer<Extract<A, A2> | Selection, Unhandled<E> | E2 | CudaError.InvalidArgument, R | R2 | Driver>
-export function preferGpu(gpu: AnyLayer, cpu: AnyLayer, needs?: Needs): AnyLayer {
-  return gpuOr(gpu, needs, (reason) =>
+  needs?: Needs
+) =>
+  gpuOr(gpu, needs, (reason) =>
     Effect.logWarning(`effect-cuda is falling back from the GPU. ${reason.message}`).pipe(
       Effect.annotateLogs("fallbackReason", reason.code),
       Effect.as(selected(cpu, { target: "cpu", reason: Option.some(reason) })),
       Layer.unwrapEffect
     )
-  )
+  )) as {
+  <A, E, R, A2, E2, R2>(
+    gpu: Layer.Layer<A, E, R>,
+    cpu: Layer.Layer<A2, E2, R2>
+  ): Layer.Layer<Extract<A, A2> | Selection, Unhandled<E> | E2, R | R2>
+  <A, E, R, A2, E2, R2>(
+    gpu: Layer.Layer<A, E, R>,
+    cpu: Layer.Layer<A2, E2, R2>,
+    needs: Needs
+  ): Layer.Layer<Extract<A, A2> | Selection, Unhandled<E> | E2 | CudaError.InvalidArgument, R | R2 | Driver>
 }
 
 /** `preferGpu` with nothing to fall back to: it fails with the `FallbackReason`. */
-export function requireGpu<A, E, R>(
-  gpu: Layer.Layer<A, E, R>
-): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason, R>
-export function requireGpu<A, E, R>(
-  gpu: Layer.Layer<A, E, R>,
-  needs: Needs
-): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason | CudaError.InvalidArgument, R | Driver>
-export function requireGpu(gpu: AnyLayer, needs?: Needs): AnyLayer {
-  return gpuOr(gpu, needs, Layer.fail)
+export const requireGpu = (<A, E, R>(gpu: Layer.Layer<A, E, R>, needs?: Needs) => gpuOr(gpu, needs, Layer.fail)) as {
+  <A, E, R>(gpu: Layer.Layer<A, E, R>): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason, R>
+  <A, E, R>(
+    gpu: Layer.Layer<A, E, R>,
+    needs: Needs
+  ): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason | CudaError.InvalidArgument, R | Driver>
 }
