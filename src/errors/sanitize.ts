@@ -26,7 +26,7 @@ const afterSpace = String.raw`(?: ${word}){1,3}[\\/]${pathCharacter}*`
 const rules: ReadonlyArray<readonly [pattern: string, replacement: string]> = [
   [String.raw`-----BEGIN [A-Z ]{0,40}-----[^]*?(?:-----END [A-Z ]{0,40}-----|$)`, SECRET],
   // The last @ ends the credentials, since a password may hold one, or a slash, unescaped.
-  [String.raw`(://)(?:[^\s/:]{0,256}:\S{0,1024}|[^\s/]{1,1024})@`, `$1${SECRET}@`],
+  [String.raw`(://)(?:[^\s/:]{0,256}:\S{0,256}|[^\s/]{1,1024})@`, `$1${SECRET}@`],
   [String.raw`((?:authorization|cookie)${assignment})(?:${quoted}|[^\r\n]*)`, `$1${SECRET}`],
   [String.raw`\b(bearer[ \t]{1,8})[^\s"']+`, `$1${SECRET}`],
   [String.raw`\b(basic[ \t]{1,8})[\w+/]{12,}=*`, `$1${SECRET}`],
