@@ -8,12 +8,13 @@ import { describeNvrtc } from "../support/nvrtc.js"
 import { compile } from "./declarations.js"
 import { execute, manifest, output, root } from "./process.js"
 
-/** The declarations that public modules reach, besides each other: tables of names, and parts of those modules. */
+/** What the entries may reach besides each other: tables of names, and the parts that public modules re-export. */
 const alsoPublic = [
   "driver/constants",
   "driver/deviceAttributes",
   "driver/signatures",
   "errors/status",
+  "layers/MockDriver",
   "mock/types",
   "resources/context/binding",
   "resources/context/settings",
