@@ -3,7 +3,7 @@
  *
  *   npx tsx bench/ptx.ts
  *
- * Each figure is the best of several runs, and leaves out translation and copies.
+ * Each figure is the least processor time of several runs, and leaves out translation and copies.
  */
 import { load } from "../test/ptx/engine.js"
 import { compiled } from "../test/ptx/fixtures.js"
@@ -14,10 +14,11 @@ const fastest = (prepare: () => () => unknown): number =>
   Math.min(
     ...Array.from({ length: RUNS }, () => {
       const work = prepare()
-      const start = performance.now()
+      const start = process.cpuUsage()
       work()
-      return performance.now() - start
-    })
+      const { system, user } = process.cpuUsage(start)
+      return (system + user) / 1000
+    }).filter((milliseconds) => milliseconds > 0)
   )
 
 const random = (length: number) => Float32Array.from({ length }, () => Math.random())

@@ -62,3 +62,14 @@ export const load = (...units: ReadonlyArray<string>) => {
 
   return { program, instance, start, run: (...args: Parameters<typeof start>) => start(...args).finish() }
 }
+
+export const unit = (text: string): string => `.version 8.0\n.target sm_80\n.address_size 64\n${text}\n`
+
+/** A kernel `k` around these statements. `out` holds its one argument; `r` and `s` are 32-bit, `w` 64-bit, `p` a predicate. */
+export const kernelWith = (statements: string, declarations = ""): string =>
+  unit(`${declarations}
+    .entry k(.param .u64 argument) {
+      .reg .b32 r, s; .reg .b64 out, w; .reg .pred p;
+      ld.param.u64 out, [argument];
+      ${statements}
+    }`)

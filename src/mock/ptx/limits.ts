@@ -3,6 +3,7 @@ export const limits = {
   /** Characters in one unit of PTX. */
   unitLength: 128 * 2 ** 20,
   tokenLength: 65_536,
+  opcodeLength: 256,
   /** Depth of blocks, initialisers and constant expressions. */
   nesting: 64,
   /** Operands of one instruction, elements of one vector, parameters of one function. */

@@ -30,7 +30,7 @@ export interface KernelContext {
   /** The name of the view of the kernel's arguments. */
   readonly params: string
   usesReservedShared: boolean
-  synchronises: boolean
+  isolated: boolean
 }
 
 /** The only way that a number from the PTX enters generated code. */
@@ -130,6 +130,12 @@ export class Emitter {
     }
   }
 
+  /** Marks a read by which the thread may be waiting for another. */
+  poll(): void {
+    this.kernel.isolated = false
+    this.line("f=t.poll(f)")
+  }
+
   isKernelParam(variable: Variable): boolean {
     return this.routine.isKernel && this.ownParams.has(variable)
   }
@@ -151,6 +157,7 @@ export class Emitter {
         return type.kind === "p" ? [`(${this.test(operand.operand)}^1)`] : unsupported()
       case "special":
         if (operand.name.startsWith("%reserved_smem")) this.kernel.usesReservedShared = true
+        if (/^%(clock|globaltimer)/.test(operand.name)) this.kernel.isolated = false
         return specialRegister(operand.name, this.out.fuel) ?? unsupported(operand.name)
       case "symbol":
         return this.addressWords(operand, type)

@@ -38,7 +38,7 @@ const expressions = new Map<string, string>([
 ])
 
 export const specialRegister = (name: string, fuel: string): ReadonlyArray<string> | undefined => {
-  const time = `(t.polled=true,(${GRID}.epoch+${GRID}.clock-${fuel})*${NANOSECONDS_PER_INSTRUCTION})`
+  const time = `(t.polled=true,(${GRID}.epoch+${GRID}.clock+t.granted-${fuel})*${NANOSECONDS_PER_INSTRUCTION})`
   const [low, high] = [`(${time}|0)`, `(${time}/4294967296|0)`]
   if (name === "%clock64" || name === "%globaltimer") return [low, high]
   if (name === "%clock" || name === "%globaltimer_lo") return [low, "0"]

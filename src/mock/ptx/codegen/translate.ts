@@ -1,7 +1,7 @@
 /** Translates a kernel, with every function that it may call, into JavaScript. */
 import { enterFunction, leaveFunction, transferWords } from "../instructions/control.js"
 import { handlerFor } from "../instructions/index.js"
-import { alignUp } from "../limits.js"
+import { alignUp, limits } from "../limits.js"
 import { isDynamicShared, type Linked, needsOf } from "../link.js"
 import type { Callable, SharedVariable, TranslatedKernel } from "../runtime/kernel.js"
 import { Region } from "../runtime/region.js"
@@ -75,7 +75,8 @@ const translateRoutine = (kernel: KernelContext, routine: Routine, callable: Dra
 
 export const translate = (main: Routine, linked: Linked, addressOf: AddressOf): TranslatedKernel | Obstacle => {
   if (main.unsupportedDirective !== undefined) return { instruction: main.unsupportedDirective, line: main.line }
-  const { routines, shared } = needsOf(main, linked)
+  const { routines, shared, staticSharedBytes } = needsOf(main, linked)
+  if (staticSharedBytes > limits.staticSharedBytes) return { instruction: ".shared", line: main.line }
   const { layout, offsets } = layOutShared(shared)
   const assembly = new Assembly()
   const last = main.params.at(-1)
@@ -100,7 +101,7 @@ export const translate = (main: Routine, linked: Linked, addressOf: AddressOf): 
     transfer: new Int32Array(routines.reduce((most, routine) => Math.max(most, transferWords(routine)), 16)),
     params: assembly.bind(params.i32),
     usesReservedShared: false,
-    synchronises: false
+    isolated: routines.length === 1 && main.body?.frameBytes === 0
   }
   for (const [routine, callable] of callables) {
     const obstacle = translateRoutine(kernel, routine, callable)
@@ -116,6 +117,6 @@ export const translate = (main: Routine, linked: Linked, addressOf: AddressOf): 
     params,
     shared: layout,
     cachedSites: [],
-    synchronises: kernel.synchronises
+    isolated: kernel.isolated
   }
 }

@@ -5,6 +5,7 @@ import { type Access, type AddressSpace, Site } from "../runtime/site.js"
 import { STACK_START } from "../runtime/thread.js"
 import { windows, WORD } from "../runtime/windows.js"
 import type { Operand } from "../syntax/ast.js"
+import { add, subtract } from "./integer.js"
 
 const spaces = {
   global: "global",
@@ -42,28 +43,29 @@ export const locate = (e: Emitter, operand: Operand | undefined, request: Omit<A
   const { bytes } = request
   const space = request.space === "generic" ? (spaceOfSymbol(e, base) ?? "generic") : request.space
   const site = e.bind(new Site({ ...request, space, position: e.position }))
-  const check = (region: string, offset: string, address: string) =>
+  const check = (region: string, offset: string, address: string, outside = "") => {
     e.line(
-      `if(${offset}<0||${offset}>${region}.size-${bytes}||(${offset}&${bytes - 1})!==0){` +
-        `${region}=${site}.find(t,${address});${offset}=${address}-${region}.base}`
+      `if(${outside}${offset}<0||${offset}>${region}.size-${bytes}||(${offset}&${bytes - 1})!==0){` +
+        `${region}=${site}.find(t,${address});${offset}=${address}-${region}.base|0}`
     )
+    return { region, offset, bytes }
+  }
   if (space === "shared" || space === "local") {
     const low = e.let(`${e.int(base, b32)}+${literal(operand.offset | 0)}|0`)
     const region = e.let(space === "local" ? "t.stack" : `${site}.region`)
     const offset = e.let(`${low}-${space === "local" ? STACK_START : `${region}.low`}|0`)
-    check(region, offset, `(${windows[space] * WORD}+(${low}>>>0))`)
-    return { region, offset, bytes }
+    return check(region, offset, `(${windows[space] * WORD}+(${low}>>>0))`)
   }
-  const [low, high] = e.pair(base)
-  const address = e.let(`${high}*4294967296+(${low}>>>0)${operand.offset === 0 ? "" : `+${literal(operand.offset)}`}`)
+  const displacement = [operand.offset | 0, Math.floor(operand.offset / WORD)].map(literal)
+  const address = (operand.offset === 0 ? e.pair(base) : add(e, e.pair(base), displacement)).map((word) => e.let(word))
+  const [low, high] = address
   const region = e.let(space === "generic" ? `${high}===${windows.local}?t.stack:${site}.region` : `${site}.region`)
-  const offset = e.let(`${address}-${region}.base`)
-  check(region, offset, address)
-  return { region, offset, bytes }
+  const [offset, beyond] = subtract(e, address, [e.let(`${region}.low`), `${region}.high`])
+  return check(region, offset!, `(${high}*4294967296+(${low}>>>0))`, `${beyond}!==0||`)
 }
 
 const cell = ({ bytes, offset, region }: Place, word: number): string => {
-  if (bytes === 1) return `${region}.u8[${offset}|0]`
+  if (bytes === 1) return `${region}.u8[${offset}]`
   return bytes === 2 ? `${region}.u16[${offset}>>1]` : `${region}.i32[(${offset}>>2)${word === 0 ? "" : `+${word}`}]`
 }
 

@@ -52,7 +52,7 @@ const atom: Handler = (e, m, d, address, b, c) => {
   m.ignore(SCOPES_AND_HINTS)
   const order = m.oneOf("relaxed", "acquire", "release", "acq_rel")
   m.has("noftz")
-  if (d?.kind !== "sink") e.line("t.poll()")
+  if (d?.kind !== "sink") e.poll()
   if (order === "release" || order === "acq_rel") e.line("t.publish()")
   const lanes = m.from({ v2: 2, v4: 4, v8: 8 }) ?? 1
   const type = m.type(/^([bsuf](32|64)|b16|b128|b?f16(x2)?)$/)

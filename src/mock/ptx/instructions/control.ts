@@ -132,8 +132,9 @@ export const control: Handlers = {
   trap: (e) => trapWith(e, "The kernel executed trap"),
   brkpt: (e) => trapWith(e, "The kernel executed a breakpoint"),
   nanosleep: (e, m, duration) => {
+    e.poll()
     e.line(
-      `t.polled=true;t.block.grid.clock+=Math.floor(Math.min(${e.int(duration, m.type(/^u32$/))}>>>0,1e6)/${NANOSECONDS_PER_INSTRUCTION})`
+      `t.block.grid.clock+=Math.floor(Math.min(${e.int(duration, m.type(/^u32$/))}>>>0,1e6)/${NANOSECONDS_PER_INSTRUCTION})`
     )
   },
   griddepcontrol: (_e, m) => m.ignore(/^(wait|launch_dependents)$/),

@@ -25,7 +25,7 @@ export const add = (e: Emitter, [a, aHigh]: Words, [b, bHigh]: Words): Words => 
   return [low, `(${aHigh}+${bHigh}+((${a}&${b}|(${a}|${b})&~${low})>>>31)|0)`]
 }
 
-const subtract = (e: Emitter, [a, aHigh]: Words, [b, bHigh]: Words): Words => {
+export const subtract = (e: Emitter, [a, aHigh]: Words, [b, bHigh]: Words): Words => {
   if (aHigh === undefined) return [`(${a}-${b}|0)`]
   const low = e.let(`${a}-${b}|0`)
   return [low, `(${aHigh}-${bHigh}-((~${a}&${b}|(~${a}|${b})&${low})>>>31)|0)`]

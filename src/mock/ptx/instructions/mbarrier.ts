@@ -43,7 +43,7 @@ export const mbarrier: Handlers = {
       return e.write(d, b64, pending!, expected!)
     }
     const phase = m.has("parity") ? `${e.int(value, u32)}<<31` : e.pair(value)[1]
-    e.line("t.poll()")
+    e.poll()
     e.write(d, pred, `(${expected}^${phase})>>>31`)
   }
 }

@@ -25,7 +25,7 @@ const describeAccess = (e: Emitter, m: Modifiers, action: Access["action"], valu
   if (items.length !== lanes) unsupported()
   // Older reductions rely on a warp moving through volatile shared memory in step, as it does on a GPU.
   if (order === "volatile" && (space === "shared" || space === "generic")) converge(e)
-  if (order !== undefined && action === "read") e.line("t.poll()")
+  if (order !== undefined && action === "read") e.poll()
   if (order === "release") e.line("t.publish()")
   return { type, items, request: { space, action, bytes: (lanes * type.bits) / 8, strong: order !== undefined } }
 }
@@ -55,7 +55,8 @@ const nothing =
 
 const fence: Handler = (e, m) => {
   m.ignore(/^(sc|acq_rel|acquire|release|cta|cluster|gl|gpu|sys)$/)
-  e.line("t.poll();t.publish()")
+  e.poll()
+  e.line("t.publish()")
 }
 
 const copyPart = (thread: Thread, address: number, count: number, to: Uint8Array, at: number, position: Position) => {
@@ -125,6 +126,7 @@ export const memory: Handlers = {
   alloca: (e, m, d, size, alignment) => {
     const align = alignment?.kind === "integer" ? Number(alignment.value) : 16
     if (align < 1 || align > limits.alignment) unsupported()
+    e.kernel.isolated = false
     const [low, high] = e.pair(size)
     const address = `t.allocate((${high}>>>0)*4294967296+(${low}>>>0),${Math.max(align, 16)},${e.bind(e.position)})`
     e.write(d, m.type(ADDRESS), address, `${windows.local}`)

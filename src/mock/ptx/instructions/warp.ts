@@ -9,7 +9,7 @@ import type { Operand } from "../syntax/ast.js"
 import { itemsOf } from "./values.js"
 
 const wait = (e: Emitter, stop: number, fields: Readonly<Record<string, string>>): void => {
-  e.kernel.synchronises = true
+  e.kernel.isolated = false
   for (const [field, value] of Object.entries(fields)) e.line(`t.${field}=${value}`)
   e.line(`t.position=${e.bind(e.position)}`)
   e.out.suspend(stop)

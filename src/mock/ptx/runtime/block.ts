@@ -34,8 +34,7 @@ export class Block {
   private pollers = 0
   private extraQuanta = 0
   private live = 0
-  /** Threads that have yet to start. */
-  private unstarted = 0
+  private started = 0
   /** A thread that was interrupted, and so goes on before any other. */
   private running: Thread | undefined
 
@@ -65,7 +64,8 @@ export class Block {
     for (const warp of this.warps) warp.reset()
     this.barriers.reset()
     this.races?.reset()
-    this.live = this.unstarted = this.threads.length
+    this.live = this.threads.length
+    this.started = 0
     this.pollingRounds = 0
   }
 
@@ -74,14 +74,9 @@ export class Block {
   }
 
   run(): Outcome {
-    const { grid, threads } = this
+    const { grid } = this
     if (this.running !== undefined && !this.resume(this.running)) return "interrupted"
-    while (this.unstarted > 0) {
-      if (grid.isOutOfTime()) return "interrupted"
-      const thread = threads[threads.length - this.unstarted--]!
-      thread.start()
-      if (!this.resume(thread)) return "interrupted"
-    }
+    if (!this.startThreads()) return "interrupted"
     for (;;) {
       while (this.cursor < this.round.length) {
         if (grid.isOutOfTime() || !this.resume(this.round[this.cursor++]!)) return "interrupted"
@@ -94,21 +89,60 @@ export class Block {
     }
   }
 
+  /** The first round. False if the time slice ended first. */
+  private startThreads(): boolean {
+    const { grid, threads } = this
+    const isolated = grid.kernel.isolated && this.races === undefined
+    while (this.started < threads.length) {
+      if (grid.isOutOfTime()) return false
+      const stop = isolated ? this.runIsolated() : Stop.jump
+      if (stop === Stop.exit) continue
+      const thread = threads[this.started++]!
+      if (!isolated) thread.start()
+      if (!this.resume(thread, stop)) return false
+    }
+    return true
+  }
+
+  /**
+   * Runs up to a warp of threads, with next to no bookkeeping, until one does anything but exit. An isolated thread
+   * that exits from its first call changes only its fuel, so it needs no other reset for the next block.
+   */
+  private runIsolated(): number {
+    const { grid, started, threads } = this
+    const { code, main } = grid.kernel
+    const entry = main.entry.pc
+    const end = Math.min(threads.length, started + 32)
+    let stop: number = Stop.exit
+    let spent = 0
+    let index = started
+    for (; index < end; index++) {
+      const thread = threads[index]!
+      if (thread.pc === entry) thread.fuel = QUANTUM
+      else thread.start()
+      stop = code[entry]!(thread)
+      if (stop !== Stop.exit) break
+      spent += QUANTUM - thread.fuel
+    }
+    grid.clock += spent
+    this.live -= index - started
+    this.started = index
+    return stop
+  }
+
   /** Runs a thread until it exits or must wait. False if the time slice ended first. */
-  private resume(thread: Thread): boolean {
+  private resume(thread: Thread, stopped: number = Stop.jump): boolean {
     const { grid } = this
     const { code } = grid.kernel
     this.running = undefined
-    for (;;) {
-      grid.clock += thread.fuel
-      let stop: number
-      do stop = code[thread.pc]!(thread)
-      while (stop === Stop.jump)
-      grid.clock -= thread.fuel
+    for (let stop = stopped; ; stop = Stop.jump) {
+      while (stop === Stop.jump) stop = code[thread.pc]!(thread)
+      grid.clock += thread.granted - thread.fuel
+      thread.granted = thread.fuel
       this.races?.settle()
       if (stop === Stop.exit) {
         this.live--
-        if (grid.kernel.synchronises) thread.warp.exit(thread)
+        if (!grid.kernel.isolated) thread.warp.exit(thread)
       } else if (stop === Stop.barrier) thread.warp.enterBarrier(thread)
       else if (stop === Stop.collective) thread.warp.enterCollective(thread)
       else if (stop === Stop.converge) thread.warp.converging |= 1 << thread.lane
@@ -125,7 +159,7 @@ export class Block {
   private refuel(thread: Thread): boolean {
     const { budget } = this.grid
     thread.executed += QUANTUM - thread.fuel
-    thread.fuel = QUANTUM
+    thread.fuel = thread.granted = QUANTUM
     if (thread.executed > budget) {
       const advice = "If the loop is not endless, raise instructionBudget"
       thread.fault("budget", `The thread is still running after ${budget} instructions. ${advice}`, thread.position)

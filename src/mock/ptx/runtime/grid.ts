@@ -30,7 +30,7 @@ export class Grid implements Run {
   readonly threadsPerBlock: number
   readonly budget: number
   readonly workspace: Region
-  /** Instructions executed in this launch. While a thread runs, its unspent fuel is included. */
+  /** Instructions executed in this launch. */
   clock = 0
   readonly epoch: number
 

@@ -54,6 +54,6 @@ export interface TranslatedKernel {
   readonly shared: ReadonlyArray<SharedVariable>
   /** The sites that hold a cached region. */
   readonly cachedSites: Array<Site>
-  /** Whether a thread can wait for another, at a barrier or in a warp-wide instruction. */
-  readonly synchronises: boolean
+  /** Whether its threads never wait, poll, read a clock or use a stack. */
+  readonly isolated: boolean
 }

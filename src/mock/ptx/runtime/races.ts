@@ -63,7 +63,7 @@ export class RaceDetector {
   record(thread: Thread, region: Region, offset: number, access: Access): void {
     this.settle()
     let history = this.history.get(region)
-    if (history === undefined) this.history.set(region, (history = Array.from({ length: region.size * SLOTS })))
+    if (history === undefined) this.history.set(region, (history = Array<Visit | undefined>(region.size * SLOTS)))
     const visit: Visit = { thread: thread.index, name: thread.name, time: this.time, access }
     for (let at = offset * SLOTS; at < (offset + access.bytes) * SLOTS; at += SLOTS) {
       const write = this.unordered(thread, history[at])

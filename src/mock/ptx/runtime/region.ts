@@ -4,6 +4,7 @@ export class Region {
   readonly i32: Int32Array
   /** The low word of `base`, which is the address in the region's own state space. */
   readonly low: number
+  readonly high: number
   /** Less than the length of the views when only the start is in use, as with a stack. */
   size: number
 
@@ -14,6 +15,7 @@ export class Region {
     this.u16 = new Uint16Array(u8.buffer, u8.byteOffset, Math.floor(u8.length / 2))
     this.i32 = new Int32Array(u8.buffer, u8.byteOffset, Math.floor(u8.length / 4))
     this.low = base | 0
+    this.high = Math.floor(base / 2 ** 32) | 0
     this.size = u8.length
   }
 

@@ -10,6 +10,8 @@ import { POISON, windows, WORD } from "./windows.js"
 /** Instructions that a thread runs before the scheduler looks at it again. */
 export const QUANTUM = 4096
 
+const POLLS_PER_TURN = 32
+
 /** The stack starts a little way in, so that no local address is null. */
 export const STACK_START = 65_536
 
@@ -26,8 +28,10 @@ interface Caller {
 }
 
 export class Thread {
-  pc = 0
+  pc = -1
   fuel = 0
+  /** The fuel that it had when the clock was last brought up to date. */
+  granted = 0
   /** Instructions executed before the fuel was last filled. */
   executed = 0
   /** Whether it has lately done something that may be a wait for another thread, such as an atomic. */
@@ -55,6 +59,7 @@ export class Thread {
   readonly z: number = 0
   readonly lane: number = 0
 
+  private polls = 0
   private readonly callers: Array<Caller> = []
   private readonly registersByDepth: Array<Int32Array> = []
 
@@ -77,9 +82,10 @@ export class Thread {
   /** Makes it a fresh thread of the next block. */
   start(): void {
     this.pc = this.main.entry.pc
-    this.fuel = QUANTUM
+    this.fuel = this.granted = QUANTUM
     this.executed = 0
     this.polled = false
+    this.polls = 0
     if (this.depth > 0 || this.stack !== noStack || this.main.frameBytes > 0) this.resetStack()
   }
 
@@ -102,10 +108,15 @@ export class Thread {
     this.stack.size = caller.top
   }
 
-  /** Notes a read by which it may be waiting for another thread. */
-  poll(): void {
+  /** Notes a read by which it may be waiting for another thread. After several, it hands back its fuel to yield soon. */
+  poll(fuel: number): number {
     this.polled = true
     this.block.races?.acquire(this)
+    if (++this.polls < POLLS_PER_TURN) return fuel
+    this.polls = 0
+    this.executed -= fuel
+    this.granted -= fuel
+    return 0
   }
 
   /** Notes a fence, or an access with release semantics. */

@@ -192,6 +192,7 @@ export class RoutineParser {
     let opcode = lexer.take("word", "an instruction")
     if (guard === undefined && lexer.accept(":")) return this.label(opcode)
     while (lexer.at("directive")) opcode += lexer.next()
+    if (opcode.length > limits.opcodeLength) lexer.fail(`An opcode is longer than ${limits.opcodeLength} characters`)
     const dot = opcode.indexOf(".")
     const counts = operandCounts.get(dot < 0 ? opcode : opcode.slice(0, dot))
     if (counts === undefined) lexer.fail(`${quote(opcode)} is not a PTX instruction`, line)
