@@ -90,15 +90,14 @@ export const describeCall = ({ call, detail, status }: CallError, advice: string
     `${call} failed with ${statusName(status)} (${status})${detail === undefined ? "" : `: ${detail}`}. ${advice}`.trimEnd()
 })
 
-export const deviceFault = (error: CallError, location?: CudaError.FaultLocation): CudaError.DeviceFault =>
-  new CudaError.DeviceFault({
-    ...describeCall(
-      error,
-      "A kernel faulted, and the device stays unusable until the process restarts. " +
-        "To find the fault, run the program under compute-sanitizer or on the mock driver."
-    ),
-    location
-  })
+/** The call only noticed the fault, so the message leads with the fault. */
+export const deviceFault = (error: CallError, location?: CudaError.FaultLocation): CudaError.DeviceFault => {
+  const cause = error.detail ?? "to find where, run the program on the mock driver or under compute-sanitizer"
+  const message =
+    `A kernel faulted with ${statusName(error.status)} (${error.status}): ${cause}. ` +
+    "The device stays unusable until the process restarts."
+  return new CudaError.DeviceFault({ ...describeCall(error, ""), message, location })
+}
 
 export const classify = (error: CallError): CudaError.DriverError => {
   if (isSticky(error.status)) return deviceFault(error)

@@ -15,7 +15,7 @@ import { ArgumentError } from "../errors/thrown.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { CudaEvent } from "./CudaEvent.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
-import { acquisition, type Caller, failure, finalize, run } from "./internal/bridge.js"
+import { bracket, type Caller, failure, run } from "./internal/bridge.js"
 import { deviceRange } from "./internal/buffer.js"
 import { recordingOf, refuseInCapture, routeOf, RouteTag, streamFor, submit } from "./internal/command.js"
 import type { ContextImpl } from "./internal/context.js"
@@ -109,12 +109,9 @@ export const isolated = <A, E, R>(
     // A graph's work has no streams of its own.
     recordingOf(routeOf(fiber)) !== undefined
       ? effect
-      : Effect.uninterruptibleMask((restore) =>
-          Effect.flatMap(
-            acquisition(restore, (caller) => serviceOf(caller).acquire(create(serviceOf(caller), options))),
-            (stream) =>
-              restore(Effect.zipLeft(use(effect, stream), synchronize(stream))).pipe(Effect.ensuring(finalize(stream)))
-          )
+      : bracket(
+          (caller) => serviceOf(caller).acquire(create(serviceOf(caller), options)),
+          (stream: StreamImpl) => Effect.zipLeft(use(effect, stream), synchronize(stream))
         )
   )
 

@@ -11,7 +11,7 @@ import { Status } from "../errors/status.js"
 import { ArgumentError } from "../errors/thrown.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element.js"
-import { acquisition, attempt, type Caller, finalize, run, traced } from "./internal/bridge.js"
+import { attempt, bracket, type Caller, run, traced } from "./internal/bridge.js"
 import { assertSameLength, byteLengthOf, DeviceRange, deviceRange, PinnedRange, publish } from "./internal/buffer.js"
 import { refuseInCapture, routeOf, streamFor, submit } from "./internal/command.js"
 import type { ContextImpl } from "./internal/context.js"
@@ -59,17 +59,15 @@ export const withTemporary = <T extends ElementType, A, E, R>(
   length: number,
   use: (buffer: DeviceBuffer<T>) => Effect.Effect<A, E, R>
 ): Effect.Effect<A, E | ResourceError, R | CudaContext> =>
-  Effect.uninterruptibleMask((restore) =>
-    Effect.flatMap(
-      acquisition(restore, (caller) => {
-        const context = serviceOf(caller)
-        return context.acquire(allocate(context, caller, type, length))
-      }),
-      (allocation) =>
-        Effect.flatMap(Effect.exit(restore(Effect.suspend(() => use(whole(allocation, type, length))))), (exit) =>
-          Effect.zipRight(finalize(allocation), exit)
-        )
-    )
+  bracket(
+    (caller) => {
+      const context = serviceOf(caller)
+      context.assertLive()
+      const stream = streamFor(routeOf(caller), context.core)
+      const allocation = context.core.memory.allocateNow(context, stream, byteLengthOf(type, length))
+      return allocation ?? context.acquire(allocate(context, caller, type, length))
+    },
+    (allocation: Allocation) => use(whole(allocation, type, length))
   )
 
 /** Allocates `length` elements, all zero. */
@@ -114,6 +112,13 @@ function* transfer(caller: Caller, direction: "upload" | "download", buffer: Dev
   yield* Transfer[direction](stream, buffer, array)
 }
 
+function* downloadInto<A>(caller: Caller, buffer: DeviceRange, array: A | undefined): Task<A> {
+  buffer.assertLive()
+  const target = array ?? allocateOnHost(buffer.byteLength, () => new arrayClasses[buffer.type](buffer.length))
+  yield* transfer(caller, "download", buffer, target)
+  return target as A
+}
+
 /**
  * Fills the buffer from host memory of the same length. Leave the array alone until the effect ends; after that it is
  * yours again, though the GPU may still be receiving a copy of it.
@@ -142,13 +147,7 @@ export const download: {
   tracedIfLarge(
     "DeviceBuffer.download",
     buffer,
-    run(function* (caller) {
-      const self = deviceRange(buffer)
-      self.assertLive()
-      const target = array ?? allocateOnHost(self.byteLength, () => new arrayClasses[self.type](self.length))
-      yield* transfer(caller, "download", self, target)
-      return target as A
-    })
+    run((caller) => downloadInto(caller, deviceRange(buffer), array))
   )
 
 /** Queues setting every element to a value. */

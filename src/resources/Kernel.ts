@@ -83,10 +83,10 @@ export const get: {
     const layouts = checkSignature(signature)
     if (owner instanceof LibraryImpl) {
       const context = serviceOf(caller)
-      return new KernelImpl(context, owner, name, yield* owner.function(name, context), layouts)
+      return yield* new KernelImpl(context, owner, name, yield* owner.function(name, context), layouts).reserveStack()
     }
     const module = instance("module", ModuleImpl, "a CudaModule or a CudaLibrary", owner)
-    return new KernelImpl(module.context, module, name, yield* module.function(name), layouts)
+    return yield* new KernelImpl(module.context, module, name, yield* module.function(name), layouts).reserveStack()
   })
 
 /** A launch that has to wait for the driver or the queue, or that goes into a graph. */

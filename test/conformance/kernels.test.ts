@@ -260,6 +260,15 @@ conformance("kernels", ({ test }) => {
       expect(yield* Kernel.occupancy(saxpy, { block })).toMatchObject({ blocksPerDevice: minGrid, fraction: 1 })
     }))
 
+  test("get the stack that they need before their first launch, which would otherwise block", () =>
+    Effect.gen(function* () {
+      const kernel = yield* Kernel.get(yield* CudaModule.load(ptx), "deep_stack", [ptr("i32")])
+      expect(yield* CudaContext.getLimit(kernel.context, "stackSize")).toBeGreaterThanOrEqual(4096)
+      const data = yield* DeviceBuffer.from(Int32Array.of(5))
+      yield* Kernel.launch(kernel, one, data)
+      expect(yield* read(data)).toEqual([25])
+    }))
+
   test("synchronise a cooperative grid, and refuse one that cannot fit", () =>
     Effect.gen(function* () {
       const kernel = yield* Kernel.get(yield* CudaModule.load(ptx), "rotate", [ptr("i32"), ptr("i32")])

@@ -147,6 +147,24 @@ conformance("streams", ({ driver, test }) => {
       expect(yield* read(data)).toEqual([100_000])
     }))
 
+  test("queue less each when many are stuck at once, since they share the hardware's queues", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const streams = yield* Effect.replicateEffect(CudaStream.make(), 24)
+      const resumes = yield* Effect.forEach(streams, (stream) => stall(kernels, stream))
+      let queued = 0
+      const launches = Effect.repeatN(
+        Effect.map(Kernel.launch(kernels.noop, one), () => queued++),
+        499
+      )
+      const fibers = yield* Effect.forkAll(streams.map((stream) => CudaStream.use(launches, stream)))
+      yield* Effect.sleep(50)
+      expect(queued).toBeLessThan(8 * 1022)
+      yield* Effect.all(resumes)
+      yield* Fiber.join(fibers)
+      expect(queued).toBe(24 * 500)
+    }))
+
   test("can be borrowed, the default stream too, and take another library's work", () =>
     Effect.gen(function* () {
       const { api } = yield* Effect.flatMap(Driver.Driver, ({ backend }) => Effect.promise(() => backend.load()))

@@ -171,7 +171,7 @@ describe("a failed release", () => {
 })
 
 describe("a reset by other native code", () => {
-  it.scopedLive("is noticed before anything is released, so newer resources are safe", () =>
+  bare("is noticed before anything is released, so newer resources are safe", () =>
     Effect.gen(function* () {
       const { backend } = yield* MockDriver.MockDriver
       const device = yield* Device.get(0)
@@ -189,13 +189,15 @@ describe("a reset by other native code", () => {
       )
       yield* MockDriver.clearCalls
       yield* before.close
-      expect(new Set((yield* MockDriver.calls).map(({ name }) => name))).toEqual(
-        new Set(["cuCtxGetId", "cuDevicePrimaryCtxRelease_v2"])
-      )
+      // Pool memory belongs to the device and outlives a reset. Everything else is gone, and gets no call.
+      expect((yield* MockDriver.calls).map(({ name }) => name).filter((name) => !name.includes("Get"))).toEqual([
+        "cuMemFree_v2",
+        "cuMemPoolDestroy",
+        "cuDevicePrimaryCtxRelease_v2"
+      ])
       yield* fails(Kernel.launch(stale[0].noop, one), "ResourceReleased")
       yield* Kernel.launch(fresh[0].increment, one, fresh[1], 1)
       expect(yield* read(fresh[1])).toEqual([3])
-      expect(yield* MockDriver.violations).toEqual([])
-    }).pipe(Effect.scoped, Effect.provide(MockDriver.layer()))
+    })
   )
 })

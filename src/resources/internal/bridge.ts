@@ -92,18 +92,21 @@ const afterwards = (job: Job<unknown>, effect: Effect.Effect<void>): Effect.Effe
 const report = (what: string, job: Job<unknown>): Effect.Effect<void> =>
   Effect.suspend(() => (job.state === "failed" ? logFailedRelease(what, job.error) : Effect.void))
 
+/** Releases now, and returns what is left to do, if anything. */
+const startRelease = (resource: Releasable): Effect.Effect<void> | undefined => {
+  const inBackground = resource.ended === undefined && resource.wouldWait
+  const job = resource.release()
+  if (job === undefined || job.state === "succeeded") return undefined
+  if (job.state === "running" && inBackground) return afterwards(job, report(resource.kind, job))
+  return Effect.zipRight(
+    run<void, never>(() => job.settled()),
+    report(resource.kind, job)
+  )
+}
+
 /** A scope never waits for the GPU: a release that would have to goes on in the background, and its context waits. */
 export const finalize = (resource: Releasable): Effect.Effect<void> =>
-  Effect.suspend(() => {
-    const inBackground = resource.ended === undefined && resource.wouldWait
-    const job = resource.release()
-    if (job === undefined || job.state === "succeeded") return Effect.void
-    if (job.state === "running" && inBackground) return afterwards(job, report(resource.kind, job))
-    return Effect.zipRight(
-      run<void, never>(() => job.settled()),
-      report(resource.kind, job)
-    )
-  })
+  Effect.suspend(() => startRelease(resource) ?? Effect.void)
 
 /** An interrupted acquisition runs to its end, and what it made is released. */
 const releaseOnArrival = (job: Job<Releasable>): Effect.Effect<void> =>
@@ -112,17 +115,56 @@ const releaseOnArrival = (job: Job<Releasable>): Effect.Effect<void> =>
     Effect.suspend(() => (job.state === "succeeded" ? finalize(job.value) : Effect.void))
   )
 
-/** The first half of a bracket. Call it where interruption is masked. */
-export const acquisition = <A extends Releasable, E = ResourceError>(
-  restore: Restore,
-  start: (caller: Caller) => Job<A>
-): Effect.Effect<A, E> => supervise<A, E>(restore, start, releaseOnArrival)
-
 /** A scoped resource whose acquisition can be interrupted. */
 export const acquire = <A extends Releasable, E = ResourceError>(
   start: (caller: Caller) => Job<A>
 ): Effect.Effect<A, E, Scope> =>
-  Effect.uninterruptibleMask((restore) => Effect.acquireRelease(acquisition<A, E>(restore, start), finalize))
+  Effect.uninterruptibleMask((restore) =>
+    Effect.acquireRelease(supervise<A, E>(restore, start, releaseOnArrival), finalize)
+  )
+
+const useThenRelease = <S extends Releasable, A, E, R>(
+  restore: Restore,
+  resource: S,
+  use: (resource: S) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E, R> => {
+  const end = (exit: Exit.Exit<A, E>) => {
+    const rest = startRelease(resource)
+    return rest === undefined ? exit : Effect.zipRight(rest, exit)
+  }
+  let body: Effect.Effect<A, E, R>
+  try {
+    body = restore(use(resource))
+  } catch (defect) {
+    return end(Exit.die(defect))
+  }
+  return Effect.matchCauseEffect(body, {
+    onFailure: (cause) => end(Exit.failCause(cause)),
+    onSuccess: (value) => end(Exit.succeed(value))
+  })
+}
+
+/** A resource for one effect, with no scope. `start` gives the resource, or the job that will. */
+export const bracket = <S extends Releasable, A, E, R>(
+  start: (caller: Caller) => S | Job<S>,
+  use: (resource: S) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E | ResourceError, R> =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.withFiberRuntime<A, E | ResourceError, R>((fiber) => {
+      let started: S | Job<S>
+      try {
+        started = start(fiber)
+      } catch (thrown) {
+        return failure(thrown)
+      }
+      if (!(started instanceof Job)) return useThenRelease(restore, started, use)
+      const job = started
+      return Effect.flatMap(
+        supervise<S, ResourceError>(restore, () => job, releaseOnArrival),
+        (resource) => useThenRelease(restore, resource, use)
+      )
+    })
+  )
 
 /** A span costs as much as six launches, so only slow operations get one. */
 export const traced =

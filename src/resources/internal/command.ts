@@ -144,5 +144,5 @@ export function* submit(caller: Caller, command: Command): Task<void> {
   const stream = streamFor(route, command.context.core)
   yield* stream.admit()
   issue(stream, command)
-  stream.requestMark()
+  stream.suggestMark()
 }

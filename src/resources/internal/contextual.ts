@@ -15,8 +15,14 @@ import type { Releasable } from "./resource.js"
 import { readySession, type Session } from "./session.js"
 import type { Task } from "./task.js"
 
+const contextKey = ContextTag.key
+
+/** `Context.unsafeGet` is slow for a hot path, so it only words the defect of a missing service. */
 export const serviceOf = (caller: Caller): ContextImpl =>
-  contextOf(Context.unsafeGet(caller.currentContext, ContextTag))
+  contextOf(
+    (caller.currentContext.unsafeMap.get(contextKey) as CudaContext | undefined) ??
+      Context.unsafeGet(caller.currentContext, ContextTag)
+  )
 
 export const backendOf = (caller: Caller): Backend => Context.unsafeGet(caller.currentContext, Driver).backend
 

@@ -13,10 +13,6 @@ import { ContextResource, type Ending, Presentable, type Releasable, type Resour
 import { StreamImpl } from "./stream.js"
 import type { Job, Task } from "./task.js"
 
-/** A replay takes more room in a stream's queue than a launch does. */
-const COMMANDS_PER_QUEUE_ENTRY = 8
-const MAX_QUEUE_ENTRIES = 64
-
 function* replayInto(stream: StreamImpl, commands: ReadonlyArray<Command>): Task<number> {
   const { core } = stream
   const graph: Out = [0]
@@ -139,7 +135,6 @@ export class GraphImpl extends Presentable implements Command, Releasable {
 
   issue(stream: StreamImpl): void {
     stream.enqueue("cuGraphLaunch", this.executable.raw, stream.raw)
-    stream.submitted += Math.min(Math.floor(this.size / COMMANDS_PER_QUEUE_ENTRY), MAX_QUEUE_ENTRIES - 1)
   }
 
   toJSON() {

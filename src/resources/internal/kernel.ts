@@ -1,5 +1,5 @@
 /** A kernel resolved in a context, and its launches. */
-import { FunctionAttribute } from "../../driver/constants.js"
+import { FunctionAttribute, Limit } from "../../driver/constants.js"
 import { DeviceAttribute } from "../../driver/deviceAttributes.js"
 import type { Out } from "../../driver/signatures.js"
 import { UnsupportedOperation } from "../../errors/CudaError.js"
@@ -13,6 +13,7 @@ import type { Core } from "./core.js"
 import { LaunchBlock, MAX_PARAMETER_BYTES, type Shape } from "./launchBlock.js"
 import type { LibraryImpl, ModuleImpl } from "./module.js"
 import { Layout, type Pointers } from "./packing.js"
+import { launchWeight } from "./queueLimit.js"
 import { Presentable } from "./resource.js"
 import { LAST_IMPLICIT_HANDLE, type StreamImpl } from "./stream.js"
 import type { Task } from "./task.js"
@@ -67,6 +68,7 @@ export class KernelImpl extends Presentable implements Pointers {
   private readonly buffers: Array<DeviceRange> = []
   private readonly writes: Array<boolean> = []
   private bufferCount = 0
+  private readonly weight: number
 
   constructor(
     readonly context: ContextImpl,
@@ -92,9 +94,23 @@ export class KernelImpl extends Presentable implements Pointers {
       maxThreads
     }
     this.block = this.newBlock()
+    this.weight = launchWeight(signature.reduce((sum, { size }) => sum + size, 0))
+  }
+
+  /**
+   * The first launch of a kernel that needs more stack than the context has blocks the thread until the device is
+   * idle, to grow it. Growing it here has the same outcome. If that fails, the launch says why.
+   */
+  *reserveStack(): Task<this> {
+    const limit: Out = [0]
+    const needed = this.attribute(FunctionAttribute.localBytes)
+    if (needed > 0) this.core.callBound("cuCtxGetLimit", limit, Limit.stackSize)
+    if (needed > limit[0]) yield* this.core.slowStatus("cuCtxSetLimit", [Limit.stackSize, needed])
+    return this
   }
 
   assertLive(): void {
+    if (this.owner.ended === undefined && this.context.ended === undefined) return
     this.owner.assertLive()
     this.context.assertLive()
   }
@@ -164,7 +180,7 @@ export class KernelImpl extends Presentable implements Pointers {
         ? this.core.api.cuLaunchKernelEx(block.configAddress, this.raw, block.tableAddress, 0)
         : Status.INVALID_CONTEXT
     if (status !== Status.SUCCESS) this.recover(block, status)
-    stream.submitted++
+    stream.submitted += this.weight
   }
 
   toJSON() {
@@ -240,4 +256,4 @@ export class PreparedImpl extends Presentable implements Command {
 }
 
 export const kernelOf = (kernel: unknown): KernelImpl =>
-  instance("kernel", KernelImpl, "a Kernel from `Kernel.get`", kernel)
+  kernel instanceof KernelImpl ? kernel : instance("kernel", KernelImpl, "a Kernel from `Kernel.get`", kernel)

@@ -12,7 +12,7 @@ import type { Core } from "./core.js"
 import { countDeviceBytes } from "./metrics.js"
 import { ContextResource, type Ending } from "./resource.js"
 import type { StreamImpl } from "./stream.js"
-import { type Job, JobSet, type Task } from "./task.js"
+import { failing, type Job, JobSet, type Task } from "./task.js"
 
 /** Mapping memory takes milliseconds. This thread allocates only what is small and likely to be mapped already. */
 const MAX_INLINE_BYTES = 64 * 2 ** 20
@@ -50,28 +50,38 @@ export class Allocation extends ContextResource {
     if (this.origin === "borrowed") return this.unused()
     countDeviceBytes(-this.bytes)
     if (this.origin === "empty") return undefined
-    return this.origin === "pool" ? this.freeInOrder() : this.freeWhenUnused()
+    if (this.origin === "plain") return this.freeWhenUnused()
+    try {
+      return !this.core.pacer.locked && this.tryFree(false) === undefined ? undefined : this.freeInOrder()
+    } catch (error) {
+      return failing(error)
+    }
   }
 
   protected free(): Task<void> {
     return this.core.slow("cuMemFree_v2", this.address)
   }
 
-  /** Queues the free behind the work that uses the memory. Making one stream wait for another would hold it up. */
-  private *freeInOrder(): Task<void> {
+  /**
+   * Queues the free behind the work that uses the memory, or returns what to wait for first. Work on a second stream
+   * is waited for here, because making one stream wait for the other would hold it up.
+   */
+  private tryFree(drained: boolean): "other streams" | StreamImpl | undefined {
     const { core, usage } = this
-    let drained = false
-    while (core.pacer.locked ? yield* core.stillExists() : core.exists()) {
-      const last = usage.lastStream
-      const stream = last !== undefined && last.ended === undefined && last.core === core ? last : core.stream
-      if (!drained && !usage.confinedTo(stream)) {
-        yield* this.unused()
-        drained = true
-      } else if (stream.isCrowded() && core.fault === undefined) {
-        yield* stream.drain(stream.submitted)
-      } else {
-        return core.memory.giveBack(this, stream)
-      }
+    if (!core.exists()) return core.memory.orphan(this)
+    const last = usage.lastStream
+    const stream = last !== undefined && last.ended === undefined && last.core === core ? last : core.stream
+    if (!drained && !usage.confinedTo(stream)) return "other streams"
+    return stream.isCrowded() && core.fault === undefined ? stream : core.memory.giveBack(this, stream)
+  }
+
+  private *freeInOrder(): Task<void> {
+    for (let drained = false; ;) {
+      yield* this.core.pacer.unlocked()
+      const obstacle = this.tryFree(drained)
+      if (obstacle === undefined) return
+      yield* obstacle === "other streams" ? this.unused() : obstacle.drain(obstacle.submitted)
+      drained ||= obstacle === "other streams"
     }
   }
 }
@@ -85,6 +95,7 @@ export class Memory {
   private reserved = 0
   /** Devices, other than the context's own, that may reach the pool. */
   private readonly visitors = new Set<number>()
+  private readonly orphans: Array<Allocation> = []
 
   constructor(private readonly core: Core) {}
 
@@ -105,17 +116,39 @@ export class Memory {
     if (status === Status.OUT_OF_MEMORY) throw this.outOfMemory(call, bytes)
     core.check(call, status)
     if (this.pooled !== true) return new Allocation(context, out[0], bytes, "plain")
+    return this.adopt(context, stream, out[0], bytes)
+  }
 
-    const allocation = new Allocation(context, out[0], bytes, "pool")
+  /** The usual case of `allocate`, in one step. It gives nothing if there is anything to wait for or to retry. */
+  allocateNow(context: ContextImpl, stream: StreamImpl, bytes: number): Allocation | undefined {
+    if (bytes === 0 || !this.isMapped(bytes) || stream.obstacle() !== undefined) return undefined
+    const out: Out = [0]
+    const status = stream.status("cuMemAllocFromPoolAsync", [out, bytes, this.pool, stream.raw])
+    if (status === Status.OUT_OF_MEMORY) return undefined
+    this.core.check("cuMemAllocFromPoolAsync", status)
+    return this.adopt(context, stream, out[0], bytes)
+  }
+
+  private isMapped(bytes: number): boolean {
+    return bytes <= MAX_INLINE_BYTES && this.used + footprint(bytes) <= this.reserved
+  }
+
+  private adopt(context: ContextImpl, stream: StreamImpl, address: number, bytes: number): Allocation {
+    const allocation = new Allocation(context, address, bytes, "pool")
     this.used += footprint(bytes)
     stream.submitted++
     allocation.usage.afterWrite(stream)
     return allocation
   }
 
-  giveBack(allocation: Allocation, stream: StreamImpl): void {
+  giveBack(allocation: Allocation, stream: StreamImpl): undefined {
     stream.enqueue("cuMemFreeAsync", allocation.address, stream.raw)
     this.used -= footprint(allocation.bytes)
+  }
+
+  /** The context is gone, but a pool and its memory belong to the device. They are freed when the context closes. */
+  orphan(allocation: Allocation): undefined {
+    this.orphans.push(allocation)
   }
 
   /** Returns the pool's unused memory to the device. */
@@ -147,8 +180,20 @@ export class Memory {
   }
 
   *close(): Task<void> {
-    if (this.pool !== 0 && (yield* this.core.stillExists())) yield* this.core.slow("cuMemPoolDestroy", this.pool)
-    this.pool = 0
+    const { backend, device, pacer, session } = this.core
+    if (this.pool === 0) return
+    yield* pacer.unlocked()
+    if (!this.core.exists()) {
+      // The addresses are still ours only if the pool still counts them. If not, they may be a newer buffer's.
+      const bytes = this.orphans.reduce((sum, orphan) => sum + orphan.bytes, 0)
+      if ((this.read(PoolAttribute.usedBytes) ?? -1) < bytes) return
+      for (const orphan of this.orphans.splice(0)) {
+        yield* orphan.unused()
+        yield* session.slow(backend, device.ordinal, "cuMemFree_v2", orphan.address)
+      }
+    }
+    yield* session.slow(backend, device.ordinal, "cuMemPoolDestroy", this.pool)
+    this.pool = this.reserved = 0
   }
 
   private *request(stream: StreamImpl, bytes: number, out: Out): Task<number> {
@@ -156,7 +201,7 @@ export class Memory {
     if (this.pooled === undefined) yield* this.createPool()
     for (let wait = stream.obstacle(); wait !== undefined; wait = stream.obstacle()) yield wait
     if (this.pooled !== true) return yield* core.slowStatus("cuMemAlloc_v2", [out, bytes])
-    if (bytes <= MAX_INLINE_BYTES && this.used + footprint(bytes) <= this.reserved) {
+    if (this.isMapped(bytes)) {
       return stream.status("cuMemAllocFromPoolAsync", [out, bytes, this.pool, stream.raw])
     }
     const status = yield* core.slowStatus("cuMemAllocFromPoolAsync", [out, bytes, this.pool, stream.raw])
@@ -189,9 +234,13 @@ export class Memory {
 
   /** A failure here only sends the next allocation to the driver thread. */
   private measure(): void {
+    this.reserved = this.read(PoolAttribute.reservedBytes) ?? 0
+  }
+
+  private read(attribute: number): number | undefined {
     const value = new ArrayBuffer(8)
-    const status = this.core.api.cuMemPoolGetAttribute(this.pool, PoolAttribute.reservedBytes, new Uint8Array(value))
-    this.reserved = status === Status.SUCCESS ? readU64(new DataView(value), 0) : 0
+    const status = this.core.api.cuMemPoolGetAttribute(this.pool, attribute, new Uint8Array(value))
+    return status === Status.SUCCESS ? readU64(new DataView(value), 0) : undefined
   }
 
   private *reclaim(): Task<void> {

@@ -6,7 +6,13 @@ import { clearTimeout, setImmediate, setTimeout } from "node:timers"
 const HOT_MS = 1
 const IDLE_INTERVAL_MS = 1
 
+/** A timer would wake a wait up to an interval late, so polling is also hot around the time it is expected to end. */
+const LEAD_MS = 1.5
+const TRAIL_MS = 0.5
+
 export interface Polled {
+  /** When its wait is expected to end, on the clock of `performance.now`. */
+  readonly expectedAt?: number
   /** Wakes the waiters whose work is done, and says whether there were any. It does not throw. */
   poll(): boolean
 }
@@ -47,9 +53,17 @@ export class Poller {
     this.timer = undefined
   }
 
+  private isHot(now: number): boolean {
+    if (now < this.hotUntil) return true
+    for (const { expectedAt = -Infinity } of this.watched) {
+      if (now > expectedAt - LEAD_MS && now < expectedAt + TRAIL_MS) return true
+    }
+    return false
+  }
+
   private schedule(): void {
     if (this.immediate || this.timer !== undefined || this.watched.size === 0) return
-    if (performance.now() < this.hotUntil) {
+    if (this.isHot(performance.now())) {
       this.immediate = true
       setImmediate(this.tick)
     } else {

@@ -8,17 +8,18 @@ import type { CallArgs, CallName, Out } from "../../driver/signatures.js"
 import { Status } from "../../errors/status.js"
 import type { Core } from "./core.js"
 import type { Polled } from "./poller.js"
+import { queueLimit } from "./queueLimit.js"
 import { ContextResource, type Owner } from "./resource.js"
 import type { Task, Wait, Wake } from "./task.js"
 
-/** The driver blocks the thread at 1,022 queued operations. The margin is for marks and waits on other streams. */
-const QUEUE_LIMIT = 896
-/** How much work may be queued between two full checks. */
-const STRIDE = 64
+/** A run of launches makes the full checks once in this many. */
+const STRIDE = 32
 /** A long run of work is marked this often, so that a full queue reopens before it runs dry. */
 const MARK_INTERVAL = 256
 /** A tiny kernel ends sooner than the event loop can turn, so a wait first spins for this long. */
-const SPIN_MS = 0.04
+const SPIN_MS = 0.03
+/** It spins for this long if the stream's last wait was no longer. */
+const LONG_SPIN_MS = 0.15
 /** Handles up to this one stand for a default stream of whichever context is current. */
 export const LAST_IMPLICIT_HANDLE = 2
 
@@ -46,6 +47,10 @@ export class StreamImpl extends ContextResource implements Polled {
   private markRequested = false
   private lastMarked = 0
   private spunFor = -1
+  /** Workloads repeat, so the length of the last wait is the best guess at the next. */
+  private lastWaitMs = 0
+  private waitStarted = 0
+  expectedAt = -Infinity
   private readonly marks: Array<Mark> = []
   private readonly waiters = new Map<Wake, number>()
   /** How far along each other stream this one already waits. */
@@ -131,8 +136,14 @@ export class StreamImpl extends ContextResource implements Polled {
 
   /** Whether the queue is too full for more work. */
   isCrowded(): boolean {
-    const excess = this.submitted + STRIDE - QUEUE_LIMIT
-    return excess > this.completed && !this.seemsPast(excess)
+    if (this.completed >= this.submitted) return false
+    const excess = this.submitted + STRIDE - queueLimit(this.core.streams)
+    return excess > this.completed && !this.seemsPast(Math.min(excess, this.submitted))
+  }
+
+  /** Notes work that a later stream may want to wait for without waiting for the kernel after it. */
+  suggestMark(): void {
+    if (this.core.streams.size > 1) this.requestMark()
   }
 
   /** Marks before the next launch, so that streams which need only the work so far do not wait for that kernel. */
@@ -182,8 +193,13 @@ export class StreamImpl extends ContextResource implements Polled {
     const { backend, poller } = this.core.session
     if (!backend.runsCubins || !poller.idle || this.spunFor === this.submitted) return false
     this.spunFor = this.submitted
-    const deadline = performance.now() + SPIN_MS
-    while (performance.now() < deadline) if (this.query()) return true
+    const started = performance.now()
+    const limit = this.lastWaitMs < LONG_SPIN_MS ? LONG_SPIN_MS : SPIN_MS
+    for (let spent = 0; spent < limit; spent = performance.now() - started) {
+      if (!this.query()) continue
+      this.lastWaitMs = spent
+      return true
+    }
     return false
   }
 
@@ -244,6 +260,12 @@ export class StreamImpl extends ContextResource implements Polled {
     }
     const due: Array<Wake> = []
     for (const [wake, sequence] of this.waiters) if (failure !== undefined || sequence <= this.completed) due.push(wake)
+    if (due.length > 0) {
+      const now = performance.now()
+      this.lastWaitMs = SPIN_MS + now - this.waitStarted
+      this.waitStarted = now
+      this.expectedAt = now + this.lastWaitMs
+    }
     for (const wake of due) if (this.stopWaiting(wake)) wake(failure)
     return due.length > 0
   }
@@ -307,6 +329,10 @@ export class StreamImpl extends ContextResource implements Polled {
   /** A mark at or after `sequence` exists. */
   until(sequence: number): Wait {
     return (wake) => {
+      if (this.waiters.size === 0) {
+        this.waitStarted = performance.now()
+        this.expectedAt = this.waitStarted + this.lastWaitMs
+      }
       this.waiters.set(wake, sequence)
       this.core.session.poller.watch(this)
       return () => this.stopWaiting(wake)

@@ -102,6 +102,10 @@ export const race =
     return stopAll
   }
 
+export function* failing(error: unknown): Task<never> {
+  throw error
+}
+
 export function* fromPromise<A>(promise: Promise<A>): Task<A> {
   let result!: A
   yield once((wake) => {

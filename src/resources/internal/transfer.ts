@@ -100,7 +100,7 @@ export function* upload(stream: StreamImpl, buffer: DeviceRange, array: HostArra
     }
     offset += piece.bytes
   }
-  stream.requestMark()
+  stream.suggestMark()
 }
 
 /** Keeps a few pieces in flight, so that the GPU fills one slot while this thread empties another. */
