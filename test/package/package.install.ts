@@ -84,10 +84,12 @@ describeFake("the package", ({ build, directory }) => {
     const example = (mode: string, kernel: string, more = {}) =>
       node(["main.js", mode, join(clone, "examples/kernels", kernel)], more)
 
-    it("holds a file for each source, the workers among them, and nothing else", () => {
+    it("holds the entries and their bundles, the workers among them, and nothing else", () => {
       const built = filesIn(join(installed, "dist")).filter((name) => name.endsWith(".js"))
-      const sources = filesIn(join(clone, "src")).map((name) => name.replace(/\.ts$/, ".js"))
-      expect(built.sort()).toEqual(sources.sort())
+      const exported = entries.map(([, file]) => file.replace("./dist/", ""))
+      const bundles = ["library", "driverWorker", "copyWorker", "relayWorker", "childMain", "probeWorker", "probeMain"]
+      const rest = ["cli/main.js", "layers/MockDriver.js", ...bundles.map((name) => `bundle/${name}.js`)]
+      expect(built.sort()).toEqual([...exported, ...rest].sort())
       expect(readdirSync(installed).filter((name) => name !== "README.md")).toEqual(["LICENSE", "dist", "package.json"])
     })
 
