@@ -1,9 +1,14 @@
 import { randomFillSync } from "node:crypto"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import * as FastCheck from "effect/FastCheck"
-import { describe, expect, it, vi } from "vitest"
-import { Burst, CHUNK_BYTES, UNCLAIMED } from "../../src/driver/native/burst.js"
-import { type CopyThreads, defaultCopyThreads } from "../../src/driver/native/CopyThreads.js"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { Burst, UNCLAIMED } from "../../src/driver/native/burst.js"
+import {
+  COPY_CHUNK_BYTES as CHUNK_BYTES,
+  type CopyThreads,
+  defaultCopyThreads
+} from "../../src/driver/native/CopyThreads.js"
+import { DriverThread } from "../../src/driver/native/DriverThread.js"
 import { koffiNow } from "../../src/driver/native/sharedLibrary.js"
 import * as starter from "../../src/driver/native/threads.js"
 import { backendFor, patiently, watchWorkers } from "./fakeDriver.js"
@@ -28,19 +33,26 @@ const expectCopies = (copier: CopyThreads, bytes = SIZE, from = 0, to = 0) => {
   expect(target.equals(expected)).toBe(true)
 }
 
-/** Has the next thread that starts run another file. */
-const nextThreadRuns = (file: string, extra: object = {}) => {
-  const start = starter.startWorker
-  const spy = vi.spyOn(starter, "startWorker").mockImplementationOnce((_, data) => {
-    spy.mockRestore()
-    return start(new URL(file, import.meta.url), { ...data, ...extra })
+/** Watches the copy threads that start during the test. The first can be made to run another file. */
+const watchThreads = (file?: string, extra: object = {}) => {
+  const threads: Array<{ readonly guest: starter.Guest; ended: boolean }> = []
+  const host = Reflect.get(DriverThread.prototype, "host")
+  const spy = vi.spyOn(DriverThread.prototype, "host").mockImplementation(function (this: DriverThread, entry, data) {
+    const replaced = file !== undefined && threads.length === 0
+    const guest = host.call(this, replaced ? new URL(file, import.meta.url) : entry, { ...data, ...extra })
+    const thread = { guest, ended: false }
+    guest.once("close", () => (thread.ended = true))
+    threads.push(thread)
+    return guest
   })
+  onTestFinished(() => spy.mockRestore())
+  return threads
 }
 
 /** A copier whose one thread takes a chunk of the next copy, and then dies or dawdles. */
 const withFaultyThread = async (fault: "die" | "dawdle") => {
   const claimed = new Int32Array(new SharedArrayBuffer(4))
-  nextThreadRuns("./faultyCopyWorker.js", { fault, claimed })
+  watchThreads("./faultyCopyWorker.js", { fault, claimed })
   const copier = await warmed(makeCopier(1))
   // This thread would often finish the whole burst before the other woke.
   const spy = vi.spyOn(Burst.prototype, "drain").mockImplementationOnce(function (this: Burst) {
@@ -61,7 +73,7 @@ describe("the copy threads", () => {
   })
 
   it("start when asked, one a turn, and stop at close", async () => {
-    const workers = watchWorkers()
+    const [workers, own] = [watchThreads(), watchWorkers()]
     const backend = backendFor({ copyThreads: 3 })
     const copier = backend.copier as CopyThreads
     expectCopies(copier)
@@ -75,7 +87,11 @@ describe("the copy threads", () => {
     expect(counts).toEqual([0, 1, 2, 3, 3])
     expectCopies(copier)
     await backend.close()
-    expect(workers.map(({ threadId }) => threadId)).toEqual([-1, -1, -1])
+    expect(workers.map(({ ended }) => ended)).toEqual([true, true, true])
+    expect(
+      own.map(({ threadId }) => threadId),
+      "this thread starts only the driver thread"
+    ).toEqual([-1])
     expectCopies(await warmed(copier))
   })
 
@@ -101,12 +117,22 @@ describe("the copy threads", () => {
   })
 
   it("lose nothing to one that died while idle, and replace it", async () => {
-    const workers = watchWorkers()
+    const workers = watchThreads()
     const copier = await warmed(makeCopier(1))
-    await workers[0]?.terminate()
+    await starter.stopGuest(workers[0]!.guest)
     expectCopies(copier)
     expectCopies(await warmed(copier))
     expect(workers).toHaveLength(2)
+  })
+
+  it("end with the driver thread, and start again on a new one", async () => {
+    const [threads, own] = [watchThreads(), watchWorkers()]
+    const copier = await warmed(makeCopier(1))
+    await own[0]?.terminate()
+    await vi.waitFor(() => expect(threads[0]?.ended).toBe(true), patiently)
+    expectCopies(copier)
+    expectCopies(await warmed(copier))
+    expect(own).toHaveLength(2)
   })
 
   it("fail a copy when one dies holding a chunk, and replace it", async () => {
@@ -118,11 +144,10 @@ describe("the copy threads", () => {
   it("wait for one that is only slow", async () => expectCopies(await withFaultyThread("dawdle")))
 
   it("stop trying when a thread cannot start, and still copy", async () => {
-    const workers = watchWorkers()
-    nextThreadRuns("./absent.js")
+    const workers = watchThreads("./absent.js")
     const copier = makeCopier(1)
     copier.warm()
-    await vi.waitFor(() => expect(workers[0]?.threadId).toBe(-1), patiently)
+    await vi.waitFor(() => expect(workers[0]?.ended).toBe(true), patiently)
     expect(copier.warm()).toBe(false)
     await nextTurn()
     expect(workers).toHaveLength(1)

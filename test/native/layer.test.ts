@@ -24,7 +24,7 @@ describeFake("NativeDriver", ({ build }) => {
         backend.copier?.warm()
         yield* Effect.promise(() => backend.load())
       }).pipe(Effect.provide(NativeDriver.layer({ library: build(), copyThreads: 1 })))
-      expect(workers.map(({ threadId }) => threadId)).toEqual([-1, -1])
+      expect(workers.map(({ threadId }) => threadId)).toEqual([-1])
     })
   )
 

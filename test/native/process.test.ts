@@ -46,6 +46,9 @@ describeFake("in a process of its own", ({ build, directory }) => {
 
   it("loads no native code until first use", async () => expect(await run("lazy")).toBe("false true"))
 
+  it("loads only koffi's addon on the application's thread", async () =>
+    expect(await run("addonOnly")).toBe("koffi.node"))
+
   it("ends by itself with idle threads", async () => expect(await run("idle")).toBe("0"))
 
   it("stays open for a pending call", async () => expect(await run("pending")).toBe("0"))

@@ -2,7 +2,7 @@
 import { once } from "node:events"
 import { existsSync } from "node:fs"
 import { createRequire } from "node:module"
-import { join } from "node:path"
+import { basename, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { pathToFileURL } from "node:url"
 import { parentPort, Worker } from "node:worker_threads"
@@ -49,6 +49,11 @@ const scenarios = {
     const before = hasKoffi()
     await backend.load()
     return `${before} ${hasKoffi()}`
+  },
+
+  async addonOnly() {
+    await running()
+    return Object.keys(createRequire(import.meta.url).cache).map((file) => basename(file))
   },
 
   idle: async () => (await running()).status,

@@ -1,14 +1,22 @@
 import { existsSync } from "node:fs"
-import type { Worker } from "node:worker_threads"
 import type { HostCopier } from "../Backend.js"
-import { Burst, busyAt, CHUNK_BYTES, taskAt, UNFINISHED } from "./burst.js"
+import { Burst, busyAt, taskAt, UNFINISHED } from "./burst.js"
 import type { Setup } from "./copyWorker.js"
-import { startWorker, stopWorker } from "./threads.js"
+import type { DriverThread } from "./DriverThread.js"
+import { type Guest, stopGuest } from "./threads.js"
 
 export const MAX_COPY_THREADS = 64
 
-/** About the time of a few chunks. */
-const SPIN_MS = 0.2
+const COPY_DEFAULT_MAX_THREADS = 8
+const COPY_THREADS_PER_CORE = 0.5
+
+/** Small enough to share 4 MiB evenly among eight threads, large enough that claiming one costs nothing. */
+export const COPY_CHUNK_BYTES = 256 * 1024
+
+/** How long a copy thread polls for the next burst. It covers the turn of the event loop between two of one transfer. */
+const COPY_IDLE_SPIN_MS = 0.1
+/** How long this thread polls for the end of a burst: about the time of a few chunks. */
+const COPY_FINISH_SPIN_MS = 0.2
 const WAIT_MS = 10
 /**
  * Where the system cannot say whether a thread lives, it counts as dead after this many waits. Counting waits rather
@@ -17,7 +25,8 @@ const WAIT_MS = 10
 const MAX_BLIND_WAITS = 1000
 
 /** Half the cores, since a core's second hardware thread adds little bandwidth, and no more than memory can feed. */
-export const defaultCopyThreads = (cores: number): number => (cores <= 2 ? 0 : Math.min(8, Math.floor(cores / 2)))
+export const defaultCopyThreads = (cores: number): number =>
+  cores <= 2 ? 0 : Math.min(COPY_DEFAULT_MAX_THREADS, Math.floor(cores * COPY_THREADS_PER_CORE))
 
 export const isCopyThreadCount = (value: unknown): value is number =>
   typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= MAX_COPY_THREADS
@@ -25,18 +34,21 @@ export const isCopyThreadCount = (value: unknown): value is number =>
 /** Threads that help the calling thread with `memcpy`. A copy never waits for one that holds no part of it. */
 export class CopyThreads implements HostCopier {
   private burst: Burst | undefined
-  private readonly workers = new Map<number, Worker>()
-  private readonly ready = new Set<Worker>()
+  private readonly workers = new Map<number, Guest>()
+  private readonly ready = new Set<Guest>()
   private readonly stopping = new Set<Promise<unknown>>()
   private starting: NodeJS.Immediate | undefined
   /** Set when a thread could not start. Until `close`, no more are tried, and the ones there are do the work. */
   private cannotStart = false
 
-  constructor(private readonly count: number) {}
+  constructor(
+    private readonly count: number,
+    private readonly driverThread: DriverThread
+  ) {}
 
   warm(): boolean {
     if (this.workers.size < this.count && this.starting === undefined && !this.cannotStart) {
-      // Starting a thread takes this one a millisecond or so, so each gets a turn of the event loop to itself.
+      // One a turn, so that driver calls get to the driver thread in between.
       this.starting = setImmediate(() => {
         this.starting = undefined
         try {
@@ -53,10 +65,10 @@ export class CopyThreads implements HostCopier {
   copy(target: number, source: number, bytes: number): void {
     if (!(bytes > 0)) return
     const burst = (this.burst ??= Burst.allocate(this.count))
-    if (bytes <= CHUNK_BYTES || this.workers.size === 0) return burst.memcpy(target, source, bytes)
-    burst.publish(target, source, bytes)
+    if (bytes <= COPY_CHUNK_BYTES || this.workers.size === 0) return burst.memcpy(target, source, bytes)
+    burst.publish(target, source, bytes, COPY_CHUNK_BYTES)
     burst.drain()
-    if (burst.spin(UNFINISHED, true, SPIN_MS)) return
+    if (burst.spin(UNFINISHED, true, COPY_FINISH_SPIN_MS)) return
     for (let waits = 0; ; waits++) {
       // Read in this order, a thread that finishes in between is not mistaken for one that died.
       const mayFinish = waits === 0 || this.anyAtWork(burst, waits)
@@ -90,17 +102,15 @@ export class CopyThreads implements HostCopier {
     while (this.workers.has(slot)) slot++
     const { memory, words } = (this.burst ??= Burst.allocate(this.count))
     Atomics.store(words, busyAt(slot), 0)
-    const worker = startWorker(new URL("./copyWorker.js", import.meta.url), { memory, slot } satisfies Setup)
+    const setup: Setup = { memory, slot, spinMs: COPY_IDLE_SPIN_MS }
+    const worker = this.driverThread.host(new URL("./copyWorker.js", import.meta.url), setup)
     const current = () => this.workers.get(slot) === worker
     this.workers.set(slot, worker)
-    worker.once("message", () => {
+    worker.on("message", () => {
       if (current()) this.ready.add(worker)
     })
-    worker.on("error", () => {
-      if (current() && !this.ready.has(worker)) this.cannotStart = true
-    })
-    worker.on("exit", () => {
-      this.ready.delete(worker)
+    worker.once("close", () => {
+      if (!this.ready.delete(worker) && current()) this.cannotStart = true
       if (current()) this.workers.delete(slot)
     })
     worker.unref()
@@ -111,7 +121,7 @@ export class CopyThreads implements HostCopier {
     clearImmediate(this.starting)
     this.starting = undefined
     for (const worker of this.workers.values()) {
-      const stopped: Promise<unknown> = stopWorker(worker).then(() => this.stopping.delete(stopped))
+      const stopped: Promise<unknown> = stopGuest(worker).then(() => this.stopping.delete(stopped))
       this.stopping.add(stopped)
     }
     this.workers.clear()

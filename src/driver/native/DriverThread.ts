@@ -2,7 +2,7 @@ import type { Worker } from "node:worker_threads"
 import { LibraryLoadError } from "../Backend.js"
 import { type CallName, signatures } from "../signatures.js"
 import type { Reply, Request, Setup } from "./driverWorker.js"
-import { startWorker, stopWorker } from "./threads.js"
+import { type Guest, startGuest, startWorker, stopGuest, stopWorker } from "./threads.js"
 
 interface Waiter {
   resolve(reply: Reply): void
@@ -19,18 +19,35 @@ export class DriverThread {
   private worker: Worker | undefined
   /** Oldest first, which is the order of the replies. */
   private readonly waiters: Array<Waiter> = []
+  private readonly guests = new Set<Guest>()
   private newest: Promise<unknown> = Promise.resolve()
   private stopping: Promise<unknown> = Promise.resolve()
 
   constructor(private candidates: ReadonlyArray<string>) {}
 
+  /** Starts the thread ahead of its first request. */
+  prepare(): void {
+    try {
+      this.worker ??= this.start()
+    } catch {
+      // The request tries again, and reports the failure.
+    }
+  }
+
+  /** Has the thread start another, which ends with it at the latest. */
+  host(entry: URL, data: object): Guest {
+    const guest = startGuest((this.worker ??= this.start()), entry, data)
+    this.guests.add(guest)
+    return guest.once("close", () => this.guests.delete(guest))
+  }
+
   /** Opens the library on the thread, and gives the candidate that worked. */
-  async open(): Promise<string> {
+  async open(): Promise<Extract<Reply, { type: "opened" }>> {
     const reply = await this.request("open")
     if (reply.type !== "opened") throw failure(reply)
     // Handles belong to this library, so a restarted thread must not search again.
     this.candidates = [reply.candidate]
-    return reply.candidate
+    return reply
   }
 
   async call(context: number, name: CallName, args: ReadonlyArray<unknown>): Promise<number> {
@@ -50,7 +67,10 @@ export class DriverThread {
     while (this.waiters.length > 0) await Promise.allSettled([this.newest])
     const worker = this.worker
     this.worker = undefined
-    if (worker !== undefined) this.stopping = Promise.all([this.stopping, stopWorker(worker)]).then(() => {})
+    if (worker !== undefined) {
+      const stopped = Promise.all(Array.from(this.guests, stopGuest)).then(() => stopWorker(worker))
+      this.stopping = Promise.all([this.stopping, stopped]).then(() => {})
+    }
     await this.stopping
   }
 

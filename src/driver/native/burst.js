@@ -5,9 +5,6 @@
  */
 import { koffiNow } from "./sharedLibrary.js"
 
-/** Small enough to share 4 MiB evenly among eight threads, large enough that claiming one costs nothing. */
-export const CHUNK_BYTES = 256 * 1024
-
 /** Indexes into `words`. Each counter, and each thread's record, has a cache line to itself. */
 const LINE = 16
 export const UNCLAIMED = LINE
@@ -27,8 +24,8 @@ export class Burst {
   constructor(memory) {
     this.memory = memory
     this.words = new Int32Array(memory)
-    /** Target, source and length in bytes. */
-    this.range = new Float64Array(memory, 0, 3)
+    /** Target, source, length and the length of a chunk, in bytes. */
+    this.range = new Float64Array(memory, 0, 4)
     /** @type {(target: number, source: number, bytes: number) => void} */
     this.memcpy = koffiNow()
       .load(process.platform === "win32" ? "msvcrt.dll" : null)
@@ -40,12 +37,14 @@ export class Burst {
    * @param {number} target
    * @param {number} source
    * @param {number} bytes
+   * @param {number} chunk
    */
-  publish(target, source, bytes) {
-    const chunks = Math.ceil(bytes / CHUNK_BYTES)
+  publish(target, source, bytes, chunk) {
+    const chunks = Math.ceil(bytes / chunk)
     this.range[0] = target
     this.range[1] = source
     this.range[2] = bytes
+    this.range[3] = chunk
     Atomics.store(this.words, UNFINISHED, chunks)
     Atomics.store(this.words, UNCLAIMED, chunks)
     Atomics.notify(this.words, UNCLAIMED, chunks - 1)
@@ -57,8 +56,9 @@ export class Burst {
     for (let left = Atomics.load(words, UNCLAIMED); left > 0; left = Atomics.load(words, UNCLAIMED)) {
       if (Atomics.compareExchange(words, UNCLAIMED, left, left - 1) !== left) continue
       const bytes = range[2] ?? 0
-      const offset = (Math.ceil(bytes / CHUNK_BYTES) - left) * CHUNK_BYTES
-      this.memcpy((range[0] ?? 0) + offset, (range[1] ?? 0) + offset, Math.min(CHUNK_BYTES, bytes - offset))
+      const chunk = range[3] ?? 0
+      const offset = (Math.ceil(bytes / chunk) - left) * chunk
+      this.memcpy((range[0] ?? 0) + offset, (range[1] ?? 0) + offset, Math.min(chunk, bytes - offset))
       if (Atomics.sub(words, UNFINISHED, 1) === 1) Atomics.notify(words, UNFINISHED)
     }
   }

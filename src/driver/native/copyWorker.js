@@ -5,10 +5,7 @@ import { parentPort, workerData } from "node:worker_threads"
 import { Burst, busyAt, taskAt, UNCLAIMED } from "./burst.js"
 import { undisturbed } from "./termination.js"
 
-/** @typedef {{ memory: SharedArrayBuffer, slot: number }} Setup */
-
-/** Covers the turn of the event loop between two bursts of one transfer. */
-const SPIN_MS = 0.1
+/** @typedef {{ memory: SharedArrayBuffer, slot: number, spinMs: number }} Setup */
 
 const taskId = () => {
   try {
@@ -18,13 +15,13 @@ const taskId = () => {
   }
 }
 
-const { memory, slot } = /** @type {Setup} */ (workerData)
+const { memory, slot, spinMs } = /** @type {Setup} */ (workerData)
 const burst = undisturbed(() => new Burst(memory))
 Atomics.store(burst.words, taskAt(slot), taskId())
 parentPort?.postMessage("ready")
 
 for (;;) {
-  if (!burst.spin(UNCLAIMED, false, SPIN_MS)) Atomics.wait(burst.words, UNCLAIMED, 0)
+  if (!burst.spin(UNCLAIMED, false, spinMs)) Atomics.wait(burst.words, UNCLAIMED, 0)
   Atomics.store(burst.words, busyAt(slot), 1)
   burst.drain()
   Atomics.store(burst.words, busyAt(slot), 0)

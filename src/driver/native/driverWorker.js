@@ -1,7 +1,11 @@
-/** The driver thread: it opens the library, then makes one call at a time and answers in order. */
+/**
+ * The driver thread: it opens the library, then makes one call at a time and answers in order.
+ * Between calls it starts and stops the copy threads.
+ */
 import { parentPort, workerData } from "node:worker_threads"
 import { bindCalls, isOut } from "./binding.js"
-import { messageOf, openSharedLibrary } from "./sharedLibrary.js"
+import { adopt } from "./hosting.js"
+import { koffiAddon, messageOf, openSharedLibrary } from "./sharedLibrary.js"
 
 /**
  * @typedef {object} Setup
@@ -11,7 +15,7 @@ import { messageOf, openSharedLibrary } from "./sharedLibrary.js"
  * @typedef {{ context: number, name: string, args: Array<unknown> }} CallRequest
  * @typedef {CallRequest | "open"} Request
  *
- * @typedef {{ type: "opened", candidate: string }
+ * @typedef {{ type: "opened", candidate: string, addon: string | undefined }
  *   | { type: "missing", tried: ReadonlyArray<import("../../errors/CudaError.js").LoadAttempt> }
  *   | { type: "returned", status: number, written: Array<unknown> }
  *   | { type: "threw", message: string }} Reply
@@ -71,13 +75,15 @@ const answer = async (request) => {
       if (library === undefined) return { type: "missing", tried }
       driver = { candidate: library.candidate, api: bindCalls(library, table) }
     }
-    return request === "open" ? { type: "opened", candidate: driver.candidate } : call(driver.api, request)
+    if (request !== "open") return call(driver.api, request)
+    return { type: "opened", candidate: driver.candidate, addon: koffiAddon() }
   } catch (error) {
     return { type: "threw", message: messageOf(error) }
   }
 }
 
 let queue = Promise.resolve()
-parentPort?.on("message", (/** @type {Request} */ request) => {
+parentPort?.on("message", (/** @type {Request | import("./hosting.js").Adoption} */ request) => {
+  if (request !== "open" && "port" in request) return adopt(request)
   queue = queue.then(async () => parentPort?.postMessage(await answer(request)))
 })

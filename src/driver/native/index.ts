@@ -1,13 +1,14 @@
 /** The backend over libcuda. Making one loads nothing and starts no thread. */
 import { availableParallelism } from "node:os"
-import { setImmediate as nextTurn } from "node:timers/promises"
 import { type Backend, type Library, LibraryLoadError } from "../Backend.js"
 import { type DriverApi, signatures } from "../signatures.js"
 import { bindCalls } from "./binding.js"
 import { driverCandidates } from "./candidates.js"
 import { CopyThreads, defaultCopyThreads, isCopyThreadCount } from "./CopyThreads.js"
 import { DriverThread } from "./DriverThread.js"
-import { exportsSymbol, messageOf, openSharedLibrary, type SharedLibrary } from "./sharedLibrary.js"
+import { exportsSymbol, messageOf, openSharedLibrary, type SharedLibrary, useKoffiAddon } from "./sharedLibrary.js"
+import { rehearseStart } from "./threads.js"
+import { afterTimers } from "./turn.js"
 
 export interface NativeOptions {
   /** The only file to try. Empty means unset. */
@@ -35,18 +36,26 @@ const makeLibrary = (shared: SharedLibrary): Library => {
   }
 }
 
+/** Each step runs for the first time and takes a millisecond or so, so timers get a turn between any two. */
 const loadLibrary = async (thread: DriverThread): Promise<Library> => {
-  await nextTurn()
+  await afterTimers()
+  rehearseStart()
+  await afterTimers()
+  thread.prepare()
+  await afterTimers()
   // The driver thread does the search and the slow first mapping. Opening the same name here only finds it loaded.
-  const candidate = await thread.open().catch((error: unknown) => {
+  const { addon, candidate } = await thread.open().catch((error: unknown) => {
     throw error instanceof LibraryLoadError
       ? error
       : new LibraryLoadError([{ path: "the driver thread", reason: messageOf(error) }])
   })
+  if (addon !== undefined) useKoffiAddon(addon)
   const { library: shared, tried } = await openSharedLibrary([candidate], "cuInit")
   if (shared === undefined) throw new LibraryLoadError(tried)
+  await afterTimers()
   const library = libraries.get(shared.path) ?? makeLibrary(shared)
   libraries.set(shared.path, library)
+  await afterTimers()
   return library
 }
 
@@ -54,7 +63,7 @@ export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}):
   const candidates = library ? [library] : driverCandidates(process)
   const thread = new DriverThread(candidates)
   const count = isCopyThreadCount(copyThreads) ? copyThreads : defaultCopyThreads(availableParallelism())
-  const copier = count === 0 ? undefined : new CopyThreads(count)
+  const copier = count === 0 ? undefined : new CopyThreads(count, thread)
   let loading: Promise<Library> | undefined
   return {
     runsCubins: true,
@@ -73,7 +82,7 @@ export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}):
     async close() {
       // A load that has not reached the thread yet would start it after it was stopped.
       await Promise.allSettled([loading])
-      await Promise.all([thread.close(), copier?.close()])
+      await Promise.all([copier?.close(), thread.close()])
     }
   }
 }

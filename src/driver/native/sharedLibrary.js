@@ -4,8 +4,8 @@
  */
 import { realpathSync } from "node:fs"
 import { createRequire } from "node:module"
-import { setImmediate as nextTurn } from "node:timers/promises"
 import { undisturbed } from "./termination.js"
+import { afterTimers } from "./turn.js"
 
 /**
  * @typedef {typeof import("koffi")} Koffi
@@ -29,6 +29,9 @@ const MODULE_FROM_ADDRESS = 4
 const MODULE_UNCHANGED_REFCOUNT = 2
 /** koffi cuts a longer name short without a word, which could open another file. */
 const MAX_PATH_BYTES = 4095
+
+/** All that this package takes from koffi. */
+const USED = /** @type {const} */ (["address", "decode", "load"])
 
 const require = createRequire(import.meta.url)
 
@@ -89,6 +92,8 @@ const realFile = (file) => {
   }
 }
 
+const addonFiles = () => Object.keys(require.cache).filter((file) => file.endsWith("koffi.node"))
+
 /**
  * koffi, loaded in one blocking step if this thread has not loaded it yet.
  * @returns {Koffi}
@@ -97,31 +102,31 @@ export const koffiNow = () => {
   return (loaded ??= undisturbed(() => {
     /** @type {Koffi} */
     const koffi = require("koffi")
-    for (const file of Object.keys(require.cache)) if (file.endsWith("koffi.node")) pin(koffi, file)
+    for (const file of addonFiles()) pin(koffi, file)
     return koffi
   }))
 }
 
 /**
- * koffi, loaded over several turns of the event loop.
- * @returns {Promise<Koffi>}
+ * The file of koffi's addon, if this thread has loaded and pinned it, and koffi's functions are the addon's own.
+ * @returns {string | undefined}
  */
-export const loadKoffi = async () => {
-  if (loaded !== undefined) return loaded
-  await nextTurn()
-  const fromKoffi = createRequire(require.resolve("koffi"))
+export const koffiAddon = () =>
+  addonFiles().find((file) =>
+    USED.every((name) => loaded !== undefined && require.cache[file]?.exports[name] === loaded[name])
+  )
+
+/**
+ * Takes koffi straight from the addon that `koffiAddon` named on another thread. koffi's JavaScript finds that file
+ * and adds deprecated aliases, and takes longer than the addon to load.
+ * @param {string} file
+ */
+export const useKoffiAddon = (file) => {
   try {
-    await nextTurn()
-    const addon = fromKoffi.resolve(`@koromix/koffi-${process.platform}-${process.arch}`)
-    await nextTurn()
-    undisturbed(() => fromKoffi(addon))
+    loaded ??= undisturbed(() => /** @type {Koffi} */ (require(file)))
   } catch {
-    // Loading the prebuilt addon first only spreads the work. koffi has other places to look, and its own errors.
+    // `koffiNow` loads it in the usual way, and has koffi's own errors.
   }
-  await nextTurn()
-  const koffi = koffiNow()
-  await nextTurn()
-  return koffi
 }
 
 /**
@@ -207,9 +212,10 @@ export const openSharedLibrary = async (candidates, symbol, isStub = () => false
   /** @type {Koffi} */
   let koffi
   try {
-    koffi = await loadKoffi()
+    koffi = koffiNow()
   } catch (error) {
     return { library: undefined, tried: [{ path: "koffi", reason: messageOf(error) }] }
   }
+  await afterTimers()
   return undisturbed(() => search(koffi, candidates, symbol, isStub))
 }
