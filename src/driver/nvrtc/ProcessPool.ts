@@ -1,4 +1,6 @@
 import { availableParallelism } from "node:os"
+import { rehearseStart } from "../native/threads.js"
+import { afterTimers } from "../native/turn.js"
 import { CompilerProcess } from "./CompilerProcess.js"
 
 /** A compiler process holds a few hundred megabytes, so there are few, and they do not linger. */
@@ -21,6 +23,12 @@ export class ProcessPool {
   ): Promise<A> {
     await this.turn(signal)
     try {
+      if (this.idle.size === 0) {
+        // Starting a process's thread takes a millisecond or two, so it shares no turn with the caller's work.
+        await afterTimers()
+        rehearseStart()
+        await afterTimers()
+      }
       signal.throwIfAborted()
       const process = this.takeIdle() ?? new CompilerProcess(candidates)
       const kill = () => this.stop(process)
