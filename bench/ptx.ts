@@ -51,6 +51,12 @@ const report = (name: string, limit: number, loop: () => void, ...launch: Parame
   )
 }
 
+// First, because the peak never goes down.
+for (const blocks of [100, 100_000]) {
+  module.run("saxpy", { grid: blocks, block: 256 }, 0, random(1), random(1), 0)
+  console.log(`peak resident memory after ${blocks} blocks: ${(process.resourceUsage().maxRSS / 1024).toFixed(0)} MiB`)
+}
+
 const n = 1_000_000
 const [x, y] = [random(n), random(n)]
 const bitsOfA = new Int32Array(Float32Array.of(1.7).buffer)[0]!
@@ -82,8 +88,3 @@ report(
 const debug = compiled("cub", "13-sm80-debug")
 const parsing = fastest(() => () => load(debug))
 console.log(`parsing: ${(debug.length / parsing / 1000).toFixed(0)} MB/s (${(debug.length / 1e6).toFixed(1)} MB)`)
-
-for (const blocks of [100, 100_000]) {
-  module.run("saxpy", { grid: blocks, block: 256 }, 0, x.subarray(0, 1), y.subarray(0, 1), 0)
-  console.log(`peak resident memory after ${blocks} blocks: ${(process.resourceUsage().maxRSS / 1024).toFixed(0)} MiB`)
-}

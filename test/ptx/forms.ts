@@ -92,6 +92,12 @@ const bits = [
   ...forms("lop3.{or,and}.b32 t|p, a, b, c, 0x80, e; selp.b32 d, t, 5, p;", "T T T T pred")
 ]
 
+/** Results on both sides of the point where `.ftz` stops flushing. */
+const underflow = forms(
+  `cvt.rn.f64.u32 w, a; mul.rn.f64 w, w, 0d3500000000000000; sub.rn.f64 w, 0d3810000000000000, w; cvt.${ROUND}.ftz.f32.f64 d, w;`,
+  "f32 b32"
+)
+
 const video = [
   ...forms(
     "{vadd,vsub,vavrg,vabsdiff,vmin,vmax}{2,4}.{u32.u32.u32,s32.s32.s32.sat,u32.s32.u32.sat,s32.s32.s32.add}",
@@ -141,6 +147,7 @@ const compare = [
 ]
 
 const convert = [
+  ...underflow,
   ...forms(`cvt.${ANY_INT}.${ANY_INT}`, "S T"),
   ...forms(
     "cvt.sat.{{s8,u8}.{s16,u32,s64},{s16,u16}.{s32,u32,u64},s32.{u32,s64,u64},u32.{s16,s32,s64,u64},s64.u64,u64.{s32,s64}}",

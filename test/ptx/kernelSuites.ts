@@ -133,6 +133,7 @@ export const kernelSuites: ReadonlyArray<Suite> = [
     launch("genericPointers", 1, 32, () => [inOut("u32", words(32)), out("u32", 32)]),
     launch("interpreter", 1, 64, () => [words(50), out("u32", 64), int(200)]),
     launch("dynamicStack", 1, 32, () => [out("u32", 32)]),
+    launch("linkedList", 1, 40, () => [out("u32", 40)]),
     launch("standardAtomics", 2, 48, () => [words(96), out("u32", 3), out("u16", 2)]),
     launch("asyncCopy", 1, 32, () => [words(256), out("u32", 256)]),
     launch("specialRegisters", [2, 1, 3], [5, 3, 4], () => [out("u32", 360)], { sharedBytes: 96 })
@@ -151,6 +152,7 @@ export const kernelSuites: ReadonlyArray<Suite> = [
     launch("partitions", 2, 64, () => [words(128), out("u32", 128), out("u32", 1)]),
     launch("groupCopy", 1, 100, () => [words(100), out("u32", 100)]),
     launch("splitBarrier", 1, 64, () => [words(64), out("u32", 64)]),
+    launch("doubleBuffer", 1, 32, () => [words(160), out("u32", 32), int(5)]),
     launch("gridSync", 4, 64, () => [inOut("u32", words(256)), out("u32", 256), int(3)], { cooperative: true })
   ])
 ]

@@ -125,6 +125,19 @@ describe("running", () => {
   })
 })
 
+describe("a kernel's heap", () => {
+  const declarations = ".extern .func (.param .b64 a) malloc(.param .b64 n); .extern .func free(.param .b64 a);"
+  const [malloc, free, use] = ["mov.b64 w, 8; call (w), malloc, (w);", "call free, (w);", "st.u32 [w+4], 1;"]
+
+  it.each([
+    [`${malloc} st.u32 [w+8], 1;`, /0 bytes past the end of a 8-byte/],
+    [`${malloc} again: ${use} ${free} bra again;`, /that a kernel has freed/],
+    [`${malloc} ${free} ${free}`, /already freed/]
+  ])("faults on %s", (statements, message) => {
+    expect(() => resultOf(statements, {}, declarations)).toThrow(message)
+  })
+})
+
 describe("docs/ptx-support.md", () => {
   const page = readFileSync(pathOf("../../docs/ptx-support.md"), "utf8")
   const section = (title: string) => page.split(/^## /m).find((part) => part.startsWith(title)) ?? ""

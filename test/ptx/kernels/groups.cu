@@ -5,6 +5,7 @@
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
 #include <cuda/barrier>
+#include <cuda/pipeline>
 
 namespace cg = cooperative_groups;
 
@@ -62,6 +63,25 @@ KERNEL splitBarrier(const int* in, int* out) {
   cells[threadIdx.x] = value;
   barrier.arrive_and_wait();
   out[threadIdx.x] = cells[(threadIdx.x + 40) % 64];
+}
+
+KERNEL doubleBuffer(const int* in, int* out, int batches) {
+  __shared__ int stages[2][32];
+  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+  auto block = cg::this_thread_block();
+  auto pipeline = cuda::make_pipeline(block, &state);
+  int digest = 0;
+  for (int used = 0, fetched = 0; used < batches; used++) {
+    for (; fetched < batches && fetched < used + 2; fetched++) {
+      pipeline.producer_acquire();
+      cuda::memcpy_async(block, stages[fetched % 2], in + 32 * fetched, sizeof stages[0], pipeline);
+      pipeline.producer_commit();
+    }
+    pipeline.consumer_wait();
+    digest ^= stages[used % 2][31 - threadIdx.x] >> used;
+    pipeline.consumer_release();
+  }
+  out[threadIdx.x] = digest;
 }
 
 KERNEL gridSync(unsigned* a, unsigned* b, int rounds) {

@@ -111,6 +111,24 @@ KERNEL dynamicStack(int* out) {
   out[threadIdx.x] = bump(cells + count / 2);
 }
 
+struct Node {
+  int value;
+  Node* next;
+};
+
+KERNEL linkedList(int* out) {
+  Node* head = nullptr;
+  for (int i = 0; i <= threadIdx.x % 5; i++) head = new Node{i + int(threadIdx.x), head};
+  int digest = malloc(size_t(1) << 40 | out[threadIdx.x]) == nullptr;
+  while (head != nullptr) {
+    Node* next = head->next;
+    digest = digest * 31 + head->value;
+    delete head;
+    head = next;
+  }
+  out[threadIdx.x] = digest;
+}
+
 KERNEL standardAtomics(const int* in, int* out, unsigned short* narrow) {
   int value = in[globalIndex()];
   cuda::atomic_ref<int, cuda::thread_scope_device> low(out[0]), bits(out[1]), sum(out[2]);

@@ -14,8 +14,8 @@ const byAxis = (name: string, expression: (axis: string) => string): Array<[stri
 const expressions = new Map<string, string>([
   ...byAxis("tid", (axis) => `t.${axis}`),
   ...byAxis("ntid", (axis) => `${GRID}.block${axis.toUpperCase()}`),
-  ...["ctaid", "clusterid"].flatMap((name) => byAxis(name, (axis) => `t.block.${axis}`)),
-  ...["nctaid", "nclusterid"].flatMap((name) => byAxis(name, (axis) => `${GRID}.grid${axis.toUpperCase()}`)),
+  ...byAxis("ctaid", (axis) => `t.block.${axis}`),
+  ...byAxis("nctaid", (axis) => `${GRID}.grid${axis.toUpperCase()}`),
   ["%laneid", "t.lane"],
   ["%warpid", "(t.index>>5)"],
   ["%nwarpid", "64"],

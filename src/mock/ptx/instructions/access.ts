@@ -12,6 +12,8 @@ const spaces = {
   const: "global",
   shared: "shared",
   "shared::cta": "shared",
+  // Without `mapa`, a block can only address its own part of a cluster's shared memory.
+  "shared::cluster": "shared",
   local: "local",
   // Parameter addresses are generic ones, in the kernel's arguments or on the stack.
   param: "generic",

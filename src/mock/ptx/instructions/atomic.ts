@@ -1,7 +1,7 @@
 /** Atomic operations. One thread runs at a time, so each is a load followed by a store. */
 import { type Emitter, type Handler, type Handlers, narrow, type Words } from "../codegen/emitter.js"
 import { type Type, unsupported } from "../codegen/modifiers.js"
-import { windows, WORD } from "../runtime/windows.js"
+import { windows } from "../runtime/windows.js"
 import { load, locate, type Place, SCOPES_AND_HINTS, store, takeSpace } from "./access.js"
 import { equal } from "./compare.js"
 import { pack, unpack } from "./convert.js"
@@ -44,7 +44,7 @@ const onFloats =
         })
       }
       if (type.name !== "f32") return compute(false)
-      return select(e, `${region}.base<${windows.shared * WORD}`, compute(true), compute(false))
+      return select(e, `${region}.high!==${windows.shared}`, compute(true), compute(false))
     })
 
 const atom: Handler = (e, m, d, address, b, c) => {

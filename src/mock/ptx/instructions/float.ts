@@ -2,7 +2,7 @@
 import type { Emitter, Handler, Handlers, Words } from "../codegen/emitter.js"
 import { type Modifiers, pred, type Type, unsupported } from "../codegen/modifiers.js"
 import { divide64, fma64, multiply64, sqrt64, sumToOdd } from "../numeric/exact.js"
-import { flushResult, isNegative, type Rounding, roundTo, saturate } from "../numeric/formats.js"
+import { flushResult, isNegative, type Rounding, roundTo, saturate, zeroLike } from "../numeric/formats.js"
 import { byLane, FLOAT, flushed, formatOf, fromNumber, toNumber } from "./values.js"
 
 export interface Mode {
@@ -75,7 +75,7 @@ const fusedMultiplyAdd: Compute = (e, { rounding, type }, a, b, c) => {
   return `(D[0]=${x},I[0]&268435455)===0&&Math.fround(${x})!==${x}?${exact}:${x}`
 }
 
-const approximateQuotient = (a: number, b: number) => (Math.abs(b) > 2 ** 126 ? a * (0 * Math.sign(b)) : a / b)
+const approximateQuotient = (a: number, b: number) => (Math.abs(b) > 2 ** 126 ? a * zeroLike(b) : a / b)
 
 const approximate = (expression: (x: string) => string, allowed: RegExp): Handler =>
   arithmetic((m) => (m.has("approx") ? (_e, _mode, x) => expression(x!) : unsupported()), allowed)

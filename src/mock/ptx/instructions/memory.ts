@@ -18,6 +18,7 @@ const STORABLE = /^([bsu](8|16|32|64)|b128|f16|f32|f64)$/
 const describeAccess = (e: Emitter, m: Modifiers, action: Access["action"], values: Operand | undefined) => {
   const space = takeSpace(m)
   const order = m.oneOf("volatile", "relaxed", "acquire", "release")
+  const skipsCache = m.oneOf("cg", "cv") !== undefined
   m.ignore(SCOPES_AND_HINTS)
   const lanes = m.from({ v2: 2, v4: 4, v8: 8 }) ?? 1
   const type = m.type(STORABLE)
@@ -25,7 +26,7 @@ const describeAccess = (e: Emitter, m: Modifiers, action: Access["action"], valu
   if (items.length !== lanes) unsupported()
   // Older reductions rely on a warp moving through volatile shared memory in step, as it does on a GPU.
   if (order === "volatile" && (space === "shared" || space === "generic")) converge(e)
-  if (order !== undefined && action === "read") e.poll()
+  if ((order !== undefined || skipsCache) && action === "read") e.poll()
   if (order === "release") e.line("t.publish()")
   return { type, items, request: { space, action, bytes: (lanes * type.bits) / 8, strong: order !== undefined } }
 }
@@ -93,12 +94,11 @@ const cp: Handler = (e, m, to, from, size, sourceSize) => {
   e.line(e.call(copyPart, "t", address, count, `${target.region}.u8`, target.offset, e.bind(e.position)))
 }
 
-const windowTests = {
-  shared: (high: string) => `${high}===${windows.shared}`,
-  "shared::cta": (high: string) => `${high}===${windows.shared}`,
-  local: (high: string) => `${high}===${windows.local}`,
-  param: (high: string) => `${high}===${windows.param}`,
-  global: (high: string) => `${high}!==${windows.shared}&&${high}!==${windows.local}`
+const isIn = (m: Modifiers, high: string): string => {
+  if (m.has("global")) return `${high}!==${windows.shared}&&${high}!==${windows.local}`
+  if (m.has("param")) return `${high}===${windows.param}`
+  const space = takeSpace(m)
+  return space === "shared" || space === "local" ? `${high}===${windows[space]}` : unsupported()
 }
 
 const ADDRESS = /^u64$/
@@ -122,7 +122,7 @@ export const memory: Handlers = {
       space === "shared" ? `${toSpace ? 0 : windows.shared}` : space === "local" ? `${high}||${windows.local}` : high
     e.write(d, m.type(ADDRESS), low, window)
   },
-  isspacep: (e, m, d, a) => e.write(d, pred, `${(m.from(windowTests) ?? unsupported())(e.pair(a)[1])}?1:0`),
+  isspacep: (e, m, d, a) => e.write(d, pred, `${isIn(m, e.pair(a)[1])}?1:0`),
   alloca: (e, m, d, size, alignment) => {
     const align = alignment?.kind === "integer" ? Number(alignment.value) : 16
     if (align < 1 || align > limits.alignment) unsupported()

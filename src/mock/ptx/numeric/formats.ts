@@ -93,10 +93,12 @@ export const decode = (from: Format, bits: number): number => {
   return (bits & sign) === 0 ? magnitude : -magnitude
 }
 
-export const flush = (x: number, minNormal: number): number => (Math.abs(x) < minNormal ? x * 0 : x)
+export const zeroLike = (x: number): number => (isNegative(x) ? -0 : 0)
+
+export const flush = (x: number, minNormal: number): number => (Math.abs(x) < minNormal ? zeroLike(x) : x)
 
 /** A GPU flushes a result that would be below the normal range if it were rounded with all its digits. */
 export const flushResult = (to: Format, x: number, rounding: Rounding): number =>
-  Math.abs(x) < to.minNormal && Math.abs(roundTo(to, 2 * x, rounding)) < 2 * to.minNormal ? x * 0 : x
+  Math.abs(x) < to.minNormal && Math.abs(roundTo(to, 2 * x, rounding)) < 2 * to.minNormal ? zeroLike(x) : x
 
 export const saturate = (x: number): number => (x > 0 ? Math.min(x, 1) : 0)

@@ -1,7 +1,7 @@
-/** The functions behind `printf` and `assert`. Their arguments come, and their results go, in the transfer area. */
+/** The functions behind `printf`, `assert` and `new`. Their arguments come, and their results go, in the transfer area. */
 import type { Position } from "./kernel.js"
 import { format } from "./printf.js"
-import { resolve } from "./site.js"
+import { forgetRegions, resolve } from "./site.js"
 import type { Thread } from "./thread.js"
 import { WORD } from "./windows.js"
 
@@ -53,7 +53,23 @@ const assertFail: DriverFunction = (thread, transfer, position) => {
   thread.fault("assert", `Assertion \`${condition}\` failed in ${caller}`, { line: position.line, source })
 }
 
+const malloc: DriverFunction = (thread, transfer) => {
+  const address = thread.block.grid.heap.allocate(pointerAt(transfer, 0))
+  transfer.set([address, address / WORD])
+}
+
+const free: DriverFunction = (thread, transfer, position) => {
+  const { heap, kernel } = thread.block.grid
+  const address = pointerAt(transfer, 0)
+  if (address !== 0 && !heap.free(address)) {
+    thread.fault("address", "free was given a pointer that is not from malloc, or is already freed", position)
+  }
+  forgetRegions(kernel.cachedSites)
+}
+
 export const driverFunctions: ReadonlyMap<string, DriverFunction> = new Map([
+  ["malloc", malloc],
+  ["free", free],
   ["vprintf", vprintf],
   ["__assertfail", assertFail]
 ])

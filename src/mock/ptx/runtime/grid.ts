@@ -2,6 +2,7 @@
 import { limits } from "../limits.js"
 import type { DeviceMemory, Launch, Run } from "../types.js"
 import { Block } from "./block.js"
+import { type Heap, heapOf } from "./heap.js"
 import type { TranslatedKernel } from "./kernel.js"
 import { Region } from "./region.js"
 import { forgetRegions } from "./site.js"
@@ -30,6 +31,7 @@ export class Grid implements Run {
   readonly threadsPerBlock: number
   readonly budget: number
   readonly workspace: Region
+  readonly heap: Heap
   /** Instructions executed in this launch. */
   clock = 0
   readonly epoch: number
@@ -57,6 +59,7 @@ export class Grid implements Run {
     this.blocks = this.gridX * this.gridY * this.gridZ
     this.budget = launch.instructionBudget ?? limits.instructionBudget
     this.workspace = Region.allocate(windows.workspace * WORD, launch.cooperative ? 64 : 0)
+    this.heap = heapOf(memory)
     this.params = launch.params.slice(0, kernel.params.size)
     this.epoch = timeline.instructions
   }

@@ -29,7 +29,7 @@ const withPoint = (digits: string, decimals: number, alternate: boolean): string
 }
 
 const decimalExponent = (x: number, decimals: number): number => {
-  const exponent = Number(x.toExponential(30).split("e")[1])
+  const exponent = Number(x.toExponential(20).split("e")[1])
   return scaled(x, decimals - exponent).length > decimals + 1 ? exponent + 1 : exponent
 }
 

@@ -18,7 +18,8 @@ export interface Access {
 
 const regions = new WeakMap<Segment, Region>()
 
-const regionOf = (segment: Segment): Region => {
+const regionOf = (segment: Segment | undefined): Region | undefined => {
+  if (segment === undefined) return undefined
   let region = regions.get(segment)
   if (region === undefined) regions.set(segment, (region = new Region(segment.base, segment.bytes)))
   return region
@@ -70,9 +71,12 @@ const findRegion = (thread: Thread, address: number, access: Access): Region => 
       : refuse(thread, access, "parameters", beside(address, params, "them"))
   }
   if (grid.workspace.holds(address, access.bytes)) return grid.workspace
-  const segment = grid.memory.segmentAt(address)
-  if (segment === undefined) return refuse(thread, access, `address ${hex(address)}`, grid.memory.describe(address))
-  const region = regionOf(segment)
+  const inHeap = grid.heap.covers(address)
+  const region = inHeap ? grid.heap.near(address) : regionOf(grid.memory.segmentAt(address))
+  if (region === undefined) {
+    const why = inHeap ? "in memory that a kernel has freed" : grid.memory.describe(address)
+    return refuse(thread, access, `address ${hex(address)}`, why)
+  }
   if (region.holds(address, access.bytes)) return region
   return refuse(thread, access, `address ${hex(address)}`, beside(address, region, `a ${region.size}-byte allocation`))
 }

@@ -5,7 +5,9 @@ export const windows = {
   param: 0x3_0000,
   /** The counter behind a cooperative launch's grid barrier. */
   workspace: 0x4_0000,
-  functions: 0x5_0000
+  functions: 0x5_0000,
+  /** The first of many. */
+  heap: 0x6_0000
 } as const
 
 export const WORD = 2 ** 32
