@@ -53,9 +53,15 @@ const longWait = solo("long-wait", async (session) => {
 })
 
 const stall = solo("stall", async (session) => {
-  const { idle, ...phases } = await afresh(libraryCommand("stall.js", session), fewer(session), 20)
+  const { effect, idle, ...phases } = await afresh(libraryCommand("stall.js", session), fewer(session), 20)
   const rows = Object.entries(phases).map(([name, gaps]) => own(`longest stall: ${name}`, "ms", gaps, worstAtMost(5)))
-  return { rows: [own("longest stall: idle, for comparison", "ms", idle), ...rows] }
+  return {
+    rows: [
+      own("longest stall: idle, for comparison", "ms", idle),
+      own("longest stall: Effect's first Layer, likewise", "ms", effect),
+      ...rows
+    ]
+  }
 })
 
 const pipeline = (work: "ring" | "map", title: string, count: number, size: number, ...targets: Array<Target>) =>
@@ -207,6 +213,14 @@ export const cases: ReadonlyArray<Case> = [
     bursts("round-trip", "4 KiB upload, launch, download", 15, 100, quickerThan("CuPy"))
   ),
   contests("temporary", EVERYONE, bursts("temporary", "temporary buffer", 20, 500, atMost(5, "C"))),
+  // None of this library's code runs in these, so they show the least that the rows above could be.
+  contests(
+    "floors",
+    ["C"],
+    { ...bursts("ffi-floor", "floor: launch by koffi alone", 20, 500), peerWork: "launch" },
+    { ...bursts("effect-floor", "floor: launch by koffi in Effect.sync", 20, 500), peerWork: "launch" },
+    { ...bursts("bracket-floor", "floor: empty acquireUseRelease, C's buffer", 20, 500), peerWork: "temporary" }
+  ),
   contests(
     "copy",
     EVERYONE,

@@ -23,6 +23,8 @@ export interface Contest {
   readonly title: string
   readonly unit: "µs" | "GB/s"
   readonly work: string
+  /** What the peers do, if it has another name. */
+  readonly peerWork?: string
   readonly count: number
   readonly size: number
   readonly mockSize: number
@@ -42,7 +44,8 @@ const alternate = async (session: Session, peers: ReadonlyArray<Peer>, contest: 
     const first = round % entries.length
     for (const entry of [...entries.slice(first), ...entries.slice(0, first)]) {
       if (entry.out !== undefined) continue
-      const request = { work: contest.work, count, size, verify: round === 0 || round === session.rounds }
+      const work = entry.name === OURS ? contest.work : (contest.peerWork ?? contest.work)
+      const request = { work, count, size, verify: round === 0 || round === session.rounds }
       try {
         const { value = [] } = await session.field[entry.name].run(request, ROUND_SECONDS)
         if (round > 0) entry.values.push(median(value))

@@ -1,6 +1,7 @@
 /** Small operations, in bursts of `size`. The values are microseconds an operation. */
 import * as Effect from "effect/Effect"
-import { library, ONE_THREAD } from "./built.js"
+import koffi from "koffi"
+import { library, mock, ONE_THREAD } from "./built.js"
 import { expect, sample } from "./measure.js"
 
 const { CudaGraph, CudaStream, DeviceBuffer, Kernel } = library
@@ -47,6 +48,34 @@ export const launchBurst = ({ saxpy, steps, x, y }) =>
   Effect.gen(function* () {
     for (let step = 0; step < steps; step++) yield* Kernel.launch(saxpy, config, 1, x, y, BLOCK)
   })
+
+/**
+ * Bursts of the driver's launch with nothing around it: no check, and arguments that are packed once.
+ * @param {(launch: () => unknown, steps: number) => Step} burst
+ */
+const bareLoop = (burst) =>
+  loop((operands) =>
+    Effect.gen(function* () {
+      if (mock) return launchBurst(operands)
+      const { saxpy, steps, x, y } = operands
+      const driver = koffi.load(process.env.EFFECT_CUDA_LIBRARY || "libcuda.so.1")
+      const launch = driver.func("int cuLaunchKernelEx(int64_t, int64_t, int64_t, int64_t)")
+      // Words 0 to 6 are a CUlaunchConfig, 8 to 11 the arguments, and 12 to 15 point to those.
+      const words = new BigUint64Array(new ArrayBuffer(128))
+      const base = koffi.address(words)
+      new Uint32Array(words.buffer).set([1, 1, 1, BLOCK, 1, 1])
+      words[4] = (yield* CudaStream.current).handle
+      words.set([0n, yield* DeviceBuffer.unsafeAddress(x), yield* DeviceBuffer.unsafeAddress(y), BigInt(BLOCK)], 8)
+      new Float32Array(words.buffer, 64)[0] = 1
+      words.set([base + 64n, base + 72n, base + 80n, base + 88n], 12)
+      const [config, fn] = [Number(base), Number(saxpy.handle)]
+      // The result keeps the block and the library alive.
+      return Effect.as(
+        burst(() => launch(config, fn, config + 96, 0), steps),
+        [words, driver]
+      )
+    })
+  )
 
 /** @param {boolean} waitEach */
 const graphLoop = (waitEach) =>
@@ -131,6 +160,30 @@ export const loops = {
           for (let step = 0; step < steps; step++) {
             yield* DeviceBuffer.withTemporary("u8", TEMPORARY_BYTES, () => Effect.void)
           }
+        })
+      ),
+    0
+  ),
+  "ffi-floor": bareLoop((launch, steps) =>
+    Effect.sync(() => {
+      for (let step = 0; step < steps; step++) launch()
+    })
+  ),
+  "effect-floor": bareLoop((launch, steps) =>
+    Effect.gen(function* () {
+      for (let step = 0; step < steps; step++) yield* Effect.sync(launch)
+    })
+  ),
+  "bracket-floor": loop(
+    ({ steps }) =>
+      Effect.succeed(
+        Effect.gen(function* () {
+          for (let step = 0; step < steps; step++)
+            yield* Effect.acquireUseRelease(
+              Effect.void,
+              () => Effect.void,
+              () => Effect.void
+            )
         })
       ),
     0

@@ -2,6 +2,7 @@
  * A process's whole life under a 1 ms timer. For each phase it prints the longest gap between two ticks, in
  * milliseconds. That includes the timer's own period, so "idle" shows the least that the meter can read.
  */
+import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -89,6 +90,9 @@ await Effect.runPromise(
   Effect.gen(function* () {
     yield* collect
     yield* phase("idle", Effect.sleep(KERNEL_MS))
+    // Effect's own code for Layers, configuration and spans is slow the first time, whoever runs it.
+    const trivial = Config.string("UNSET").pipe(Config.withDefault(""), Effect.withSpan("first"), Layer.scopedDiscard)
+    yield* phase("effect", Effect.scoped(Layer.build(Layer.provide(trivial, Layer.empty))))
     const lifetime = yield* Scope.make()
     const services = yield* phase("start-up", Layer.buildWithScope(Gpu, lifetime))
     yield* work(lifetime).pipe(Scope.extend(lifetime), Effect.provide(services))

@@ -110,7 +110,6 @@ export const signatures = {
 
   cuGraphDestroy: ["handle"],
   cuGraphInstantiateWithFlags: ["handle*", "handle", "u64"],
-  cuGraphUpload: ["handle", "handle"],
   cuGraphLaunch: ["handle", "handle"],
   cuGraphExecUpdate_v2: ["handle", "handle", "bytes"],
   cuGraphExecDestroy: ["handle"]

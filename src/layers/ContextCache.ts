@@ -27,10 +27,10 @@ const make = Effect.gen(function* () {
   const binding = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, { _tag: "Sequential" }))
   const contexts = new Map<number, CudaContext.CudaContext>()
   // The driver makes one context at a time, so one lock for all ordinals costs nothing.
-  const { withPermits } = yield* Effect.makeSemaphore(1)
+  const locked = (yield* Effect.makeSemaphore(1)).withPermits(1)
   let closed = false
   let preserved = false
-  yield* Effect.addFinalizer(() => withPermits(1)(Effect.sync(() => (closed = true))))
+  yield* Effect.addFinalizer(() => locked(Effect.sync(() => (closed = true))))
 
   const cached = (ordinal: number, otherwise: Effect.Effect<CudaContext.CudaContext, InitError | ResourceReleased>) =>
     Effect.suspend(() => {
@@ -49,11 +49,11 @@ const make = Effect.gen(function* () {
       return context
     }).pipe(Effect.uninterruptible, Scope.extend(retains), Effect.provideService(Driver, driver))
 
-  const get = (ordinal: number) => cached(ordinal, withPermits(1)(cached(ordinal, retain(ordinal))))
+  const get = (ordinal: number) => cached(ordinal, locked(cached(ordinal, retain(ordinal))))
 
   const preserveOnce = Effect.suspend(() =>
     preserved ? Effect.void : Effect.tap(CudaContext.preserve, () => (preserved = true))
-  ).pipe(Effect.uninterruptible, withPermits(1), Scope.extend(binding), Effect.provideService(Driver, driver))
+  ).pipe(Effect.uninterruptible, locked, Scope.extend(binding), Effect.provideService(Driver, driver))
 
   const bind = (ordinal: number) =>
     get(ordinal).pipe(Effect.zipLeft(preserveOnce), Effect.flatMap(CudaContext.setCurrent))

@@ -3,6 +3,7 @@
  * last work that uses it.
  */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
@@ -11,7 +12,7 @@ import { Status } from "../errors/status.js"
 import { ArgumentError } from "../errors/thrown.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element.js"
-import { attempt, bracket, type Caller, run, traced } from "./internal/bridge.js"
+import { attempt, bracket, type Caller, failure, run, traced } from "./internal/bridge.js"
 import { assertSameLength, byteLengthOf, DeviceRange, deviceRange, PinnedRange, publish } from "./internal/buffer.js"
 import { refuseInCapture, routeOf, streamFor, submit } from "./internal/command.js"
 import type { ContextImpl } from "./internal/context.js"
@@ -20,6 +21,7 @@ import { copy2DCommand, copyCommand, fillCommand } from "./internal/copies.js"
 import { arrayClasses, bytesPerElement, hostArray, impliedType } from "./internal/elements.js"
 import { allocateOnHost } from "./internal/hostMemory.js"
 import { Allocation } from "./internal/memory.js"
+import type { StreamImpl } from "./internal/stream.js"
 import type { Task } from "./internal/task.js"
 import * as Transfer from "./internal/transfer.js"
 import { address } from "./internal/validate.js"
@@ -91,25 +93,39 @@ export const from: {
     Effect.tap((buffer) => upload(buffer, array))
   )
 
-/** Copies at least this large get a span. */
+/** Staged copies at least this large get a span. */
 const TRACED_BYTES = 2 ** 20
 
-const tracedIfLarge = <A>(name: string, buffer: unknown, effect: Effect.Effect<A, ResourceError>) =>
-  buffer instanceof DeviceRange && buffer.byteLength >= TRACED_BYTES
+const tracedIfSlow = <A>(name: string, buffer: unknown, host: unknown, effect: Effect.Effect<A, ResourceError>) =>
+  buffer instanceof DeviceRange && buffer.byteLength >= TRACED_BYTES && !(host instanceof PinnedRange)
     ? traced(name, { bytes: buffer.byteLength })(effect)
     : effect
 
-function* transfer(caller: Caller, direction: "upload" | "download", buffer: DeviceRange, host: unknown): Task<void> {
-  refuseInCapture(caller, `DeviceBuffer.${direction}`)
+type Direction = "upload" | "download"
+
+/** Checks a transfer, and gives the stream that takes it. */
+const streamOfTransfer = (caller: Caller, direction: Direction, buffer: DeviceRange, host: unknown): StreamImpl => {
+  refuseInCapture(caller, direction === "upload" ? "DeviceBuffer.upload" : "DeviceBuffer.download")
   buffer.assertLive()
-  const stream = streamFor(routeOf(caller), buffer.context.core)
-  if (host instanceof PinnedRange) {
-    yield* submit(caller, copyCommand(direction === "upload" ? { from: host, to: buffer } : { from: buffer, to: host }))
-    return yield* stream.reach(stream.submitted)
-  }
-  const array = hostArray("array", buffer.type, host)
-  assertSameLength("array", array.length, buffer.length)
-  yield* Transfer[direction](stream, buffer, array)
+  if (!(host instanceof PinnedRange))
+    assertSameLength("array", hostArray("array", buffer.type, host).length, buffer.length)
+  return streamFor(routeOf(caller), buffer.context.core)
+}
+
+function* transferPinned(caller: Caller, stream: StreamImpl, ends: Parameters<typeof copyCommand>[0]): Task<void> {
+  yield* submit(caller, copyCommand(ends))
+  yield* stream.reach(stream.submitted)
+}
+
+const transfer = (caller: Caller, direction: Direction, buffer: DeviceRange, host: unknown): Task<void> => {
+  const stream = streamOfTransfer(caller, direction, buffer, host)
+  if (!(host instanceof PinnedRange))
+    return (direction === "upload" ? Transfer.upload : Transfer.download)(stream, buffer, host as HostArray)
+  return transferPinned(
+    caller,
+    stream,
+    direction === "upload" ? { from: host, to: buffer } : { from: buffer, to: host }
+  )
 }
 
 function* downloadInto<A>(caller: Caller, buffer: DeviceRange, array: A | undefined): Task<A> {
@@ -127,11 +143,21 @@ export const upload = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
   array: HostArray<NoInfer<T>> | PinnedBuffer<NoInfer<T>>
 ): Effect.Effect<void, ResourceError> =>
-  tracedIfLarge(
-    "DeviceBuffer.upload",
-    buffer,
-    run((caller) => transfer(caller, "upload", deviceRange(buffer), array))
-  )
+  Effect.withFiberRuntime((fiber) => {
+    try {
+      const self = deviceRange(buffer)
+      const stream = streamOfTransfer(fiber, "upload", self, array)
+      if (ArrayBuffer.isView(array) && Transfer.uploadNow(stream, self, array)) return Exit.void
+      return tracedIfSlow(
+        "DeviceBuffer.upload",
+        self,
+        array,
+        run((caller) => transfer(caller, "upload", self, array))
+      )
+    } catch (thrown) {
+      return failure(thrown)
+    }
+  })
 
 /**
  * Waits for the work that writes the buffer, and gives its contents: in a new array, or in the given one of the same
@@ -144,9 +170,10 @@ export const download: {
     array: A
   ): Effect.Effect<A, ResourceError>
 } = <A>(buffer: DeviceBuffer, array?: A): Effect.Effect<A, ResourceError> =>
-  tracedIfLarge(
+  tracedIfSlow(
     "DeviceBuffer.download",
     buffer,
+    array,
     run((caller) => downloadInto(caller, deviceRange(buffer), array))
   )
 

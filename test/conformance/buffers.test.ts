@@ -79,7 +79,7 @@ conformance("device buffers", ({ test }) => {
     }))
 
   test("survive a round trip at every size where the copy changes method", () =>
-    Effect.forEach([2 ** 14, 2 ** 14 + 1, 2 ** 18, 2 ** 18 + 1, 2 ** 21 + 3, 9 * 2 ** 20 + 7], (length) =>
+    Effect.forEach([2 ** 14, 2 ** 14 + 1, 2 ** 18, 2 ** 18 + 1, 2 ** 20, 2 ** 21 + 3, 9 * 2 ** 20 + 7], (length) =>
       Effect.gen(function* () {
         const array = ramp(length + 1).subarray(1)
         const buffer = yield* DeviceBuffer.from(array)

@@ -79,7 +79,6 @@ export const documentedBehaviour = (test: RawTest): void => {
     expect(await read()).toEqual([0, 0, 0, 0])
     const exec = result((out) => api.cuGraphInstantiateWithFlags(out, graphs[0]!, 0))
     const info = Buffer.alloc(Struct.CUgraphExecUpdateResultInfo.size)
-    ok(api.cuGraphUpload(exec, stream))
     ok(api.cuGraphLaunch(exec, stream))
     ok(api.cuGraphExecUpdate_v2(exec, graphs[1]!, info))
     ok(api.cuGraphLaunch(exec, stream))

@@ -148,7 +148,6 @@ describe("calls that wait for the GPU", () => {
     mock.hold()
     ok(api.cuGraphLaunch(exec, stream))
     await load()
-    ok(await mock.offload(context, "cuCtxSynchronize"))
     expect(kinds()).toEqual([])
     ok(api.cuGraphExecDestroy(exec))
     ok(await mock.offload(context, "cuMemFree_v2", address))
@@ -157,6 +156,15 @@ describe("calls that wait for the GPU", () => {
     ok(await mock.offload(0, "cuCtxDestroy_v2", context))
     expect(kinds()).toEqual(Array(5).fill("released while in use"))
     expect(await mock.leaks()).toEqual([])
+  })
+
+  it("wait out a hold in cuCtxSynchronize, whose return is taken as proof", async () => {
+    const { api, context, mock, raw, stream } = await openMock()
+    const release = mock.hold()
+    ok(api.cuMemsetD8Async(raw.alloc(4), 0, 4, stream))
+    const done = mock.offload(context, "cuCtxSynchronize").then((status) => [status, api.cuStreamQuery(stream)])
+    setTimeout(release, 20)
+    expect(await done).toEqual([Status.SUCCESS, Status.SUCCESS])
   })
 
   it("are violations on the main thread", async () => {

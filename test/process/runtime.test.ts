@@ -41,7 +41,7 @@ const loadRuntime = (file: string) => {
 }
 
 describeGpu("beside the CUDA runtime", () => {
-  if (path === undefined) return void it.skip("is skipped: no toolkit with libcudart was found; set CUDA_HOME")
+  if (path === undefined) return it.skip("is skipped: no toolkit with libcudart was found; set CUDA_HOME")
   let loaded: ReturnType<typeof loadRuntime> | undefined
   const cudart = () => (loaded ??= loadRuntime(path))
 

@@ -50,7 +50,7 @@ const { program } = fc.letrec<{ program: Program }>((tie) => ({
 
 /** Calls that acquire or queue. A call that releases is left out, since making it fail is a leak by definition. */
 const failure = fc.record({
-  call: fc.constantFrom<ReadonlyArray<MockDriver.Failure["call"]>>(
+  call: fc.constantFrom<MockDriver.Failure["call"]>(
     "cuCtxCreate",
     "cuDevicePrimaryCtxRetain",
     "cuStreamCreateWithPriority",

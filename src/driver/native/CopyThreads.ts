@@ -7,14 +7,14 @@ import { type Guest, stopGuest } from "./threads.js"
 
 export const MAX_COPY_THREADS = 64
 
-const COPY_DEFAULT_MAX_THREADS = 8
-const COPY_THREADS_PER_CORE = 0.5
+const COPY_DEFAULT_MAX_THREADS = 12
+const COPY_THREADS_PER_CORE = 0.75
 
 /** Small enough to share 4 MiB evenly among eight threads, large enough that claiming one costs nothing. */
-export const COPY_CHUNK_BYTES = 256 * 1024
+export const COPY_CHUNK_BYTES = 128 * 1024
 
 /** How long a copy thread polls for the next burst. It covers the turn of the event loop between two of one transfer. */
-const COPY_IDLE_SPIN_MS = 0.1
+const COPY_IDLE_SPIN_MS = 0.3
 /** How long this thread polls for the end of a burst: about the time of a few chunks. */
 const COPY_FINISH_SPIN_MS = 0.2
 const WAIT_MS = 10
@@ -24,7 +24,7 @@ const WAIT_MS = 10
  */
 const MAX_BLIND_WAITS = 1000
 
-/** Half the cores, since a core's second hardware thread adds little bandwidth, and no more than memory can feed. */
+/** A thread copies a few GB/s and the bus takes over 50, so more threads help, while some cores must stay free. */
 export const defaultCopyThreads = (cores: number): number =>
   cores <= 2 ? 0 : Math.min(COPY_DEFAULT_MAX_THREADS, Math.floor(cores * COPY_THREADS_PER_CORE))
 

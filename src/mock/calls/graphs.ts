@@ -84,10 +84,6 @@ export const graphCalls = {
       state: "live"
     })
   },
-  cuGraphUpload(machine, handle, stream) {
-    machine.get("executable graph", handle)
-    forbidInCapture(streamOf(machine, stream))
-  },
   cuGraphLaunch(machine, handle, streamHandle) {
     const work = replayOf(machine.get("executable graph", handle))
     const stream = streamOf(machine, streamHandle)

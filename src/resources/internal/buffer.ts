@@ -8,11 +8,13 @@ import { arrayClasses, bytesPerElement } from "./elements.js"
 import { allocateOnHost, type HostBlock } from "./hostMemory.js"
 import { ContextResource, Presentable, type Resource } from "./resource.js"
 import type { Task } from "./task.js"
+import type { Usage } from "./usage.js"
 import { instance, integer, mustBe } from "./validate.js"
 
 export abstract class Range extends Presentable {
   abstract readonly _tag: string
   readonly byteLength: number
+  readonly usage: Usage
 
   constructor(
     readonly context: ContextImpl,
@@ -23,6 +25,7 @@ export abstract class Range extends Presentable {
     readonly length: number
   ) {
     super()
+    this.usage = resource.usage
     this.byteLength = length * arrayClasses[type].BYTES_PER_ELEMENT
   }
 
@@ -32,7 +35,7 @@ export abstract class Range extends Presentable {
   }
 
   access(writes: boolean): Access {
-    return { subject: this, resource: this.resource, writes }
+    return { resource: this.resource, writes, context: this.context }
   }
 
   /** Checks the bounds of a slice, and gives its address and length. */
@@ -124,6 +127,10 @@ export class PinnedRange extends Range {
       "buffer",
       "is a PinnedBuffer whose array was detached. Copy the array instead of transferring it"
     )
+  }
+
+  override access(writes: boolean): Access {
+    return { ...super.access(writes), check: () => this.assertLive() }
   }
 
   slice(start: unknown, end: unknown): PinnedRange {

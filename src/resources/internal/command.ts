@@ -11,11 +11,13 @@ import type { StreamImpl } from "./stream.js"
 import type { Task } from "./task.js"
 
 export interface Access {
-  /** Must be live when the work is queued. */
-  readonly subject: { assertLive(): void }
   /** Is kept alive, and ordered, until the work is done. */
   readonly resource: Resource
   readonly writes: boolean
+  /** The context that it was reached through. */
+  readonly context: ContextImpl
+  /** Anything more that must hold when the work is queued. */
+  readonly check?: () => void
 }
 
 /** Checked work that can be queued any number of times. */
@@ -66,28 +68,32 @@ export const refuseInCapture = (caller: Caller, operation: string): void => {
   })
 }
 
-export const assertUsable = (command: Command): void => {
-  for (const { subject } of command.accesses) subject.assertLive()
-  command.context.assertLive()
+export const assertUsable = ({ accesses, context }: Command): void => {
+  for (let index = 0; index < accesses.length; index++) {
+    const access = accesses[index] as Access
+    if (access.resource.ended !== undefined) access.resource.assertLive()
+    if (access.context !== context) access.context.assertLive()
+    access.check?.()
+  }
+  context.assertLive()
 }
 
 /** Queues a command behind the work that it depends on. The stream has just admitted it. */
 export const issue = (stream: StreamImpl, command: Command): void => {
   assertUsable(command)
-  for (const { resource, writes } of command.accesses) {
-    if (writes) resource.usage.beforeWrite(stream)
-    else resource.usage.beforeRead(stream)
+  const { accesses } = command
+  for (let index = 0; index < accesses.length; index++) {
+    const { resource, writes } = accesses[index] as Access
+    resource.usage.before(stream, writes)
   }
   const before = stream.submitted
   try {
     command.issue(stream)
   } finally {
     // A command of several calls can fail after the first.
-    if (stream.submitted > before) {
-      for (const { resource, writes } of command.accesses) {
-        if (writes) resource.usage.afterWrite(stream)
-        else resource.usage.afterRead(stream)
-      }
+    for (let index = 0; index < accesses.length && stream.submitted > before; index++) {
+      const { resource, writes } = accesses[index] as Access
+      resource.usage.after(stream, writes)
     }
   }
 }

@@ -58,11 +58,14 @@ function* withGraph<A>(
   }
 }
 
-/** One access for each thing that must be live, a write wherever any command writes the resource. */
+/** One access for each resource, which is a write if any command writes it. */
 const mergeAccesses = (commands: ReadonlyArray<Command>): Array<Access> => {
-  const all = commands.flatMap((command) => command.accesses)
-  const written = new Set<Resource>(all.filter(({ writes }) => writes).map(({ resource }) => resource))
-  return Array.from(new Map(all.map((one) => [one.subject, { ...one, writes: written.has(one.resource) }])).values())
+  const merged = new Map<Resource, Access>()
+  for (const access of commands.flatMap((command) => command.accesses)) {
+    const earlier = merged.get(access.resource)
+    merged.set(access.resource, { ...earlier, ...access, writes: access.writes || earlier?.writes === true })
+  }
+  return Array.from(merged.values())
 }
 
 /** The driver's executable graph. An update that cannot be made in place retires one for another. */
@@ -160,6 +163,6 @@ export class GraphImpl extends Presentable implements Command, Releasable {
 
   private adopt(commands: ReadonlyArray<Command>): void {
     this.commands = commands
-    this.accesses = [{ subject: this.executable, resource: this.executable, writes: false }, ...mergeAccesses(commands)]
+    this.accesses = [{ resource: this.executable, writes: false, context: this.context }, ...mergeAccesses(commands)]
   }
 }

@@ -17,6 +17,7 @@ import { launchWeight } from "./queueLimit.js"
 import { Presentable } from "./resource.js"
 import { LAST_IMPLICIT_HANDLE, type StreamImpl } from "./stream.js"
 import type { Task } from "./task.js"
+import type { Usage } from "./usage.js"
 import { instance, list, mustBe } from "./validate.js"
 
 export const checkSignature = (signature: ReadonlyArray<unknown>): ReadonlyArray<Layout> => {
@@ -69,6 +70,7 @@ export class KernelImpl extends Presentable implements Pointers {
   private readonly writes: Array<boolean> = []
   private bufferCount = 0
   private readonly weight: number
+  private readonly code: Usage
 
   constructor(
     readonly context: ContextImpl,
@@ -79,6 +81,7 @@ export class KernelImpl extends Presentable implements Pointers {
   ) {
     super()
     this.core = context.core
+    this.code = owner.usage
     this.handle = BigInt(raw)
     this.assertLive()
     this.parameters = readParameters(this.core, raw)
@@ -144,19 +147,14 @@ export class KernelImpl extends Presentable implements Pointers {
     const { block, buffers, writes } = this
     this.write(block, config, args)
     const count = this.bufferCount
-    const code = this.owner.usage
-    code.beforeRead(stream)
     for (let index = 0; index < count; index++) {
-      const { usage } = (buffers[index] as DeviceRange).resource
-      if (writes[index] === true) usage.beforeWrite(stream)
-      else usage.beforeRead(stream)
+      ;(buffers[index] as DeviceRange).usage.before(stream, writes[index] === true)
     }
+    this.code.before(stream, false)
     this.fire(stream, block)
-    code.afterRead(stream)
+    this.code.after(stream, false)
     for (let index = 0; index < count; index++) {
-      const { usage } = (buffers[index] as DeviceRange).resource
-      if (writes[index] === true) usage.afterWrite(stream)
-      else usage.afterRead(stream)
+      ;(buffers[index] as DeviceRange).usage.after(stream, writes[index] === true)
     }
   }
 
@@ -166,11 +164,9 @@ export class KernelImpl extends Presentable implements Pointers {
     this.write(block, config, args)
     const accesses = this.buffers.slice(0, this.bufferCount).map((buffer, index): Access => {
       const access = buffer.access(this.writes[index] === true)
-      return buffer.context === this.context
-        ? access
-        : { ...access, subject: { assertLive: () => this.assertReaches(buffer) } }
+      return buffer.context === this.context ? access : { ...access, check: () => this.assertReaches(buffer) }
     })
-    return new PreparedImpl(this, block, [{ subject: this.owner, resource: this.owner, writes: false }, ...accesses])
+    return new PreparedImpl(this, block, [{ resource: this.owner, writes: false, context: this.context }, ...accesses])
   }
 
   fire(stream: StreamImpl, block: LaunchBlock): void {

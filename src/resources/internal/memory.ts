@@ -137,7 +137,7 @@ export class Memory {
     const allocation = new Allocation(context, address, bytes, "pool")
     this.used += footprint(bytes)
     stream.submitted++
-    allocation.usage.afterWrite(stream)
+    allocation.usage.after(stream, true)
     return allocation
   }
 

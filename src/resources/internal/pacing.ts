@@ -4,7 +4,12 @@ import { setImmediate } from "node:timers"
 import { once, type Task, type Wait, WaitQueue } from "./task.js"
 
 /** How long a run of driver calls may keep the event loop before timers and I/O get a turn. */
-const SLICE_MS = 2
+const SLICE_MS = 2.5
+/** The same for work whose single steps can take a millisecond or more. */
+const COARSE_SLICE_MS = 1
+
+/** Lets due timers run. Start-up runs each of its steps for the first time, and cold code is slow, so they are kept apart. */
+export const afterTimers: Wait = once((wake) => setImmediate(() => setImmediate(() => wake())))
 
 export class Pacer {
   /**
@@ -29,9 +34,9 @@ export class Pacer {
     for (let wait = this.delay(); wait !== undefined; wait = this.delay()) yield wait
   }
 
-  /** Gives the event loop a turn if it is due one. */
+  /** Gives the event loop a turn if it is due one, before a step that may be long. */
   *breathe(): Task<void> {
-    if (this.overdue()) yield this.nextTurn.wait
+    if (this.overdue(COARSE_SLICE_MS)) yield this.nextTurn.wait
   }
 
   *unlocked(): Task<void> {
@@ -82,9 +87,9 @@ export class Pacer {
   }
 
   /** Fibers yield to each other through microtasks, so a loop of launches would otherwise never let a timer fire. */
-  private overdue(): boolean {
+  private overdue(slice = SLICE_MS): boolean {
     const now = performance.now()
-    if (this.turnStarted !== undefined) return now - this.turnStarted > SLICE_MS
+    if (this.turnStarted !== undefined) return now - this.turnStarted > slice
     this.turnStarted = now
     setImmediate(this.endTurn)
     return false

@@ -52,7 +52,7 @@ export class PeerAccess extends ContextResource {
 
   protected override dispose(): Task<void> {
     this.peering.open--
-    for (const stream of this.core.streams) this.usage.afterRead(stream)
+    for (const stream of this.core.streams) this.usage.after(stream, false)
     return this.freeWhenUnused()
   }
 

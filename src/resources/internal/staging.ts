@@ -16,7 +16,8 @@ interface Limits {
 }
 
 const SMALL: Limits = { slotBytes: 64 * 1024, slotsPerBlock: 16, maxSlots: 256, maxPerStream: 16 }
-const LARGE: Limits = { slotBytes: 8 * 2 ** 20, slotsPerBlock: 1, maxSlots: 12, maxPerStream: 3 }
+const MEDIUM: Limits = { slotBytes: 2 ** 20, slotsPerBlock: 4, maxSlots: 16, maxPerStream: 4 }
+const LARGE: Limits = { slotBytes: 16 * 2 ** 20, slotsPerBlock: 1, maxSlots: 9, maxPerStream: 3 }
 
 export interface Slot {
   readonly shelf: Shelf
@@ -110,12 +111,17 @@ class Shelf {
 }
 
 export class Staging {
-  private readonly small: Shelf
-  private readonly large: Shelf
+  private readonly shelves: readonly [Shelf, Shelf, Shelf]
 
   constructor(private readonly core: Core) {
-    this.small = new Shelf(core, SMALL)
-    this.large = new Shelf(core, LARGE)
+    this.shelves = [new Shelf(core, SMALL), new Shelf(core, MEDIUM), new Shelf(core, LARGE)]
+  }
+
+  /** A small slot for all of `bytes`, if one is free and the stream admits work now. */
+  takeNow(stream: StreamImpl, bytes: number): Slot | undefined {
+    if (bytes > SMALL.slotBytes || stream.obstacle() !== undefined) return undefined
+    const answer = this.shelves[0].take(stream)
+    return typeof answer === "object" ? answer : undefined
   }
 
   /**
@@ -124,10 +130,12 @@ export class Staging {
    */
   *take(stream: StreamImpl, bytes: number, patient: boolean): Task<Slot | undefined> {
     for (;;) {
-      yield* stream.admit()
-      let shelf = bytes > SMALL.slotBytes ? this.large : this.small
+      for (let wait = stream.obstacle(); wait !== undefined; wait = stream.obstacle()) yield wait
+      let size = bytes > MEDIUM.slotBytes ? 2 : bytes > SMALL.slotBytes ? 1 : 0
+      let shelf = this.shelves[size] as Shelf
       let answer = shelf.take(stream)
-      if (answer === "all taken" && shelf === this.large && patient) answer = (shelf = this.small).take(stream)
+      while (answer === "all taken" && size > 0 && patient)
+        answer = (shelf = this.shelves[--size] as Shelf).take(stream)
       if (typeof answer === "object") return answer
       // The registration outlives a cancelled copy, so that the block is always on its shelf.
       if (answer === "grow") yield* this.core.jobs.add(new Job(shelf.grow())).join()
@@ -138,7 +146,7 @@ export class Staging {
 
   /** One task for each block. Where a stream could not be drained the memory stays locked, and alive. */
   close(): Array<Task<void>> {
-    return [this.small, this.large].flatMap((shelf) => {
+    return this.shelves.flatMap((shelf) => {
       const blocks = shelf.blocks.splice(0)
       const drained = Array.from(shelf.lanes.keys()).every((stream) => stream.completed === Infinity)
       return drained ? blocks.map((block) => block.unregister()) : []

@@ -1,4 +1,5 @@
 /** Uploads and downloads of ordinary typed arrays, piece by piece through staging slots. */
+import { performance } from "node:perf_hooks"
 import type { HostCopier } from "../../driver/Backend.js"
 import { DriverRuntimeFailure } from "../../errors/CudaError.js"
 import { ArgumentError } from "../../errors/thrown.js"
@@ -10,9 +11,12 @@ import type { StreamImpl } from "./stream.js"
 import type { Task } from "./task.js"
 
 /** From this size on, a copy is worth sharing between threads. */
-const PARALLEL_BYTES = 2 ** 20
-/** What this thread copies alone between two turns of the event loop. Fresh pages make that slow. */
+const PARALLEL_BYTES = 4 * 2 ** 20
+/** What this thread copies alone between two looks at the clock. Fresh pages make that slow. */
 const SERIAL_PIECE_BYTES = 2 ** 20
+/** Shared pieces start small, so that the GPU starts early, and are then sized to take about this long. */
+const PIECE_MS = 0.6
+const MIN_SHARED_PIECE_BYTES = 2 * 2 ** 20
 
 interface Piece {
   readonly slot: Slot
@@ -23,6 +27,7 @@ interface Piece {
 class Transfer {
   private readonly copier: HostCopier | undefined
   private parallel = false
+  private sharedBytes = MIN_SHARED_PIECE_BYTES
 
   constructor(
     private readonly stream: StreamImpl,
@@ -35,14 +40,20 @@ class Transfer {
 
   /** The piece at `offset`, at a moment when the stream admits it. */
   *next(offset: number, patient: boolean): Task<Piece | undefined> {
-    const remaining = this.buffer.byteLength - offset
-    const slot = yield* this.stream.core.staging.take(this.stream, remaining, patient)
-    if (slot === undefined) return undefined
+    if (offset > 0 && this.direction === "up") yield* this.stream.core.pacer.breathe()
     this.parallel = this.copier?.warm() === true
-    return {
-      slot,
-      offset,
-      bytes: Math.min(remaining, slot.bytes.length, this.parallel ? Infinity : SERIAL_PIECE_BYTES)
+    const wanted = Math.min(this.buffer.byteLength - offset, this.parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
+    const slot = yield* this.stream.core.staging.take(this.stream, wanted, patient)
+    return slot === undefined ? undefined : { slot, offset, bytes: Math.min(wanted, slot.bytes.length) }
+  }
+
+  /** Reads one piece of an upload and queues it. */
+  send(piece: Piece): void {
+    try {
+      this.copyOnHost(piece)
+      this.enqueue(piece)
+    } finally {
+      this.finish(piece)
     }
   }
 
@@ -72,18 +83,35 @@ class Transfer {
     if (array.byteLength < buffer.byteLength) {
       throw new ArgumentError("array", "was detached or shrunk during the copy. Leave it alone until the effect ends")
     }
-    if (this.copier === undefined || !this.parallel || bytes < PARALLEL_BYTES) {
+    if (this.copier === undefined || !this.parallel || bytes <= SERIAL_PIECE_BYTES) {
       const part = new Uint8Array(array.buffer, array.byteOffset + offset, bytes)
       return direction === "up" ? slot.bytes.set(part) : part.set(slot.bytes.subarray(0, bytes))
     }
     const address = buffer.context.session.library.addressOf(array.buffer) + array.byteOffset + offset
+    const started = performance.now()
     try {
       if (direction === "up") this.copier.copy(slot.address, address, bytes)
       else this.copier.copy(address, slot.address, bytes)
     } catch (cause) {
       throw new DriverRuntimeFailure({ message: `A copy thread failed: ${String(cause)}. Run the copy again.` })
     }
+    const fitting = Math.min(
+      (bytes * PIECE_MS) / (performance.now() - started),
+      2 * this.sharedBytes,
+      buffer.byteLength / 4
+    )
+    this.sharedBytes = Math.max(MIN_SHARED_PIECE_BYTES, Math.floor(fitting / 2 ** 20) * 2 ** 20)
   }
+}
+
+/** The whole of a small upload in one step, unless there is something to wait for. */
+export const uploadNow = (stream: StreamImpl, buffer: DeviceRange, array: HostArray): boolean => {
+  const bytes = buffer.byteLength
+  const slot = bytes === 0 ? undefined : stream.core.staging.takeNow(stream, bytes)
+  if (slot === undefined) return false
+  new Transfer(stream, buffer, array, "up").send({ slot, offset: 0, bytes })
+  stream.suggestMark()
+  return true
 }
 
 /** Ends when the array has been read, which may be before the GPU has the data. */
@@ -92,12 +120,7 @@ export function* upload(stream: StreamImpl, buffer: DeviceRange, array: HostArra
   for (let offset = 0; offset < buffer.byteLength;) {
     const piece = yield* transfer.next(offset, true)
     if (piece === undefined) continue
-    try {
-      transfer.copyOnHost(piece)
-      transfer.enqueue(piece)
-    } finally {
-      transfer.finish(piece)
-    }
+    transfer.send(piece)
     offset += piece.bytes
   }
   stream.suggestMark()

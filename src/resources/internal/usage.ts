@@ -18,8 +18,25 @@ export class Usage {
    */
   private markBeforeRead: "once" | "always" | "never" = "once"
 
-  /** Makes `stream` wait for the work that a read must follow. */
-  beforeRead(stream: StreamImpl): void {
+  /** Makes `stream` wait for the work that a read or a write must follow. */
+  before(stream: StreamImpl, writes: boolean): void {
+    if (writes) this.beforeWrite(stream)
+    else if (this.reader !== stream) this.beforeRead(stream)
+  }
+
+  /** Notes that the work just queued on `stream` reads or writes the resource. */
+  after(stream: StreamImpl, writes: boolean): void {
+    if (writes) {
+      this.writer = stream
+      this.written = stream.submitted
+      this.reader = this.readers = undefined
+    } else {
+      if (this.reader !== stream) this.changeReader(stream)
+      this.read = stream.submitted
+    }
+  }
+
+  private beforeRead(stream: StreamImpl): void {
     if (this.writer !== stream) {
       if (this.writer === undefined) return
       this.markBeforeRead = "always"
@@ -30,26 +47,11 @@ export class Usage {
     }
   }
 
-  /** Makes `stream` wait for the work that a write must follow. */
-  beforeWrite(stream: StreamImpl): void {
+  private beforeWrite(stream: StreamImpl): void {
     if (this.writer !== stream && this.writer !== undefined) stream.follow(this.writer, this.written)
     if (this.reader !== stream && this.reader !== undefined) stream.follow(this.reader, this.read)
     if (this.readers === undefined) return
     for (const [other, sequence] of this.readers) if (other !== stream) stream.follow(other, sequence)
-  }
-
-  /** Notes that the work just queued on `stream` reads the resource. */
-  afterRead(stream: StreamImpl): void {
-    if (this.reader !== stream) this.changeReader(stream)
-    this.read = stream.submitted
-  }
-
-  /** Notes that the work just queued on `stream` writes the resource. */
-  afterWrite(stream: StreamImpl): void {
-    this.writer = stream
-    this.written = stream.submitted
-    this.reader = undefined
-    this.readers = undefined
   }
 
   get lastStream(): StreamImpl | undefined {

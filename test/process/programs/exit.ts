@@ -15,7 +15,7 @@ const program = Effect.gen(function* () {
   yield* DeviceBuffer.upload(yield* DeviceBuffer.slice(data, 0, 1), Int32Array.of(1))
   yield* say("in flight")
   if (ending === "exit") process.exit(7)
-  if (ending === "signal") yield* Effect.zipRight(CudaStream.synchronize(), Effect.never)
+  if (ending === "signal") return yield* Effect.zipRight(CudaStream.synchronize(), Effect.never)
 })
 
 if (ending === "unclosed") {
