@@ -25,8 +25,8 @@ const BLOCK = 256
 const balance = ({ slowIncrement }, { input, output }, copies) =>
   Effect.gen(function* () {
     const { device } = yield* CudaContext.CudaContext
-    const processors = yield* Device.attribute(device, "multiprocessorCount")
-    const threads = yield* Device.attribute(device, "maxThreadsPerMultiprocessor")
+    const processors = yield* Device.getAttribute(device, "multiprocessorCount")
+    const threads = yield* Device.getAttribute(device, "maxThreadsPerMultiprocessor")
     const config = { grid: mock ? 1 : processors * Math.floor(threads / BLOCK), block: BLOCK }
     const nanoseconds = Math.round(((copies.upload + copies.download) / 2) * 1e6)
     /** @type {(from: Words, to: Words) => Effect.Effect<void, import("./built.js").Failure>} */

@@ -71,7 +71,7 @@ export class CompileFailure extends Data.TaggedError("CompileFailure")<
   Details & { readonly log: string; readonly diagnostics: ReadonlyArray<Diagnostic> }
 > {}
 
-/** An argument was refused, and nothing was changed. `argument` names it, unless only the driver objected. */
+/** An argument was refused. `argument` names it, unless only the driver objected. */
 export class InvalidArgument extends Data.TaggedError("InvalidArgument")<
   Details & { readonly argument?: string | undefined }
 > {}

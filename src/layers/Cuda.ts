@@ -5,8 +5,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Driver } from "../driver/Driver.js"
 import type { InitError } from "../errors/CudaError.js"
-import { CudaContext } from "../resources/CudaContext.js"
+import type { CudaContext } from "../resources/CudaContext.js"
 import * as Device from "../resources/Device.js"
+import { attempt } from "../resources/internal/bridge.js"
+import { servicesOf } from "../resources/internal/context.js"
+import { record } from "../resources/internal/validate.js"
 import * as PrimaryContext from "../resources/PrimaryContext.js"
 
 export interface Options {
@@ -14,14 +17,19 @@ export interface Options {
   readonly device?: number | undefined
 }
 
-const retain = (options: Options | undefined) => Effect.flatMap(Device.get(options?.device ?? 0), PrimaryContext.retain)
+const retain = (options: Options) =>
+  attempt<Options, InitError>(() => record("options", options)).pipe(
+    Effect.flatMap(({ device }) => Device.get(device ?? 0)),
+    Effect.flatMap(PrimaryContext.retain),
+    Effect.map(servicesOf)
+  )
 
 /** Provides the device's primary context. The thread's binding does not change. */
-export const layer = (options?: Options): Layer.Layer<CudaContext, InitError, Driver> =>
-  Layer.scoped(CudaContext, retain(options))
+export const layer = (options: Options = {}): Layer.Layer<CudaContext, InitError, Driver> =>
+  Layer.scopedContext(retain(options))
 
 /** `layer`, with its options read from configuration. */
 export const layerConfig = (
   options: Config.Config.Wrap<Options>
 ): Layer.Layer<CudaContext, InitError | ConfigError, Driver> =>
-  Layer.scoped(CudaContext, Effect.flatMap(Config.unwrap(options), retain))
+  Layer.scopedContext(Effect.flatMap(Config.unwrap(options), retain))

@@ -14,7 +14,7 @@ export interface Options {
    */
   readonly library?: string | undefined
   /**
-   * How many threads help with large uploads and downloads, from 0 to 64. The default is three quarters of the cores, at most 12,
+   * How many threads help with large uploads and downloads, from 0 to 64. The default is three quarters of the cores, at most 10,
    * and none on one or two cores. Any other value logs a warning and means the default.
    */
   readonly copyThreads?: number | undefined

@@ -3,6 +3,7 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
+import { resolve } from "node:path"
 import type { Target } from "../driver/nvrtc/protocol.js"
 import { maxSourceBytes } from "../driver/nvrtc/sourceText.js"
 import type {
@@ -14,12 +15,12 @@ import type {
 } from "../errors/CudaError.js"
 import { sourceFailure } from "./compiler/failures.js"
 import { pathOf, readFile } from "./compiler/readFile.js"
-import { makeRequest, namedTarget, type Request } from "./compiler/request.js"
+import { checkOptions, makeRequest, namedTarget, type Request } from "./compiler/request.js"
 import { failWith } from "./compiler/service.js"
 import type { CudaContext } from "./CudaContext.js"
 import { traced } from "./internal/bridge.js"
 import { contextOf, ContextTag } from "./internal/context.js"
-import { mustBe, record } from "./internal/validate.js"
+import { mustBe } from "./internal/validate.js"
 
 /** A compiler and its cache. It has no public members: use `compile` and `compileFile`. */
 export interface Compiler {
@@ -43,8 +44,8 @@ export interface Options {
   readonly fileName?: string | undefined
   /** Macros. A string is pasted as code, and a boolean is 1 or 0. */
   readonly defines?: Readonly<Record<string, string | number | bigint | boolean>> | undefined
-  /** Folders to search for headers, before the toolkit's. */
-  readonly includePaths?: ReadonlyArray<string> | undefined
+  /** Folders to search for headers, as paths or `file:` URLs, before the toolkit's. */
+  readonly includePaths?: ReadonlyArray<string | URL> | undefined
   /** Headers by the name they are included under. They take precedence over files. */
   readonly headers?: Readonly<Record<string, Source>> | undefined
   /** Kernels and variables to find by their C++ names, such as `scale<float>`. Naming a template instantiates it. */
@@ -88,7 +89,7 @@ export interface Compile<Input, R> {
 
 /** What to compile for, and how to adapt the result. */
 const aim = (options: Options, services: Context.Context<never>): [Target, (compiled: Compiled) => Compiled] => {
-  if (record("options", options).architecture !== undefined) return [namedTarget(options.architecture), identity]
+  if (checkOptions(options).architecture !== undefined) return [namedTarget(options.architecture), identity]
   const context = Context.getOrElse(services, ContextTag, () => undefined)
   if (context === undefined) throw mustBe("architecture", "given where there is no CudaContext", undefined)
   const { device, session } = contextOf(context)
@@ -132,7 +133,8 @@ export const compileFile: Compile<string | URL, Compiler | FileSystem> = (file: 
   Effect.gen(function* () {
     const path = yield* pathOf(file)
     const source = yield* readFile(path, maxSourceBytes, (message) => sourceFailure(path, message))
+    // The compiler has a working directory of its own, which it would put before a relative name in line information.
     const named =
-      typeof options === "object" && options !== null ? { ...options, fileName: options.fileName ?? path } : options
+      typeof options === "object" && options !== null ? { ...options, fileName: options.fileName ?? resolve(path) } : options
     return yield* run(source, named)
   })

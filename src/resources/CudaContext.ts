@@ -17,7 +17,7 @@ import type { CudaEvent } from "./CudaEvent.js"
 import type { Device } from "./Device.js"
 import { acquire, attempt, traced } from "./internal/bridge.js"
 import { refuseInCapture } from "./internal/command.js"
-import { adopt, type ContextImpl, contextOf, ContextTag, encodeFlags } from "./internal/context.js"
+import { adopt, ContextImpl, contextOf, ContextTag, encodeFlags } from "./internal/context.js"
 import { acquireContext, backendOf, closeContext, runInContext } from "./internal/contextual.js"
 import { currentDeviceOf, deviceOf } from "./internal/device.js"
 import { eventOf } from "./internal/event.js"
@@ -28,7 +28,7 @@ import { address } from "./internal/validate.js"
 export * from "./context/binding.js"
 export * from "./context/settings.js"
 
-/** A hold on a driver context. Two holds on the same context are `Equal`. */
+/** A hold on a driver context. Two live holds on the same context are `Equal`. */
 export interface CudaContext extends Pipeable, Inspectable {
   readonly _tag: "CudaContext"
   readonly device: Device
@@ -92,7 +92,11 @@ export const destroy = (context: CudaContext): Effect.Effect<void, InvalidArgume
 
 /** False once its scope has closed, or it was destroyed or reset, by this package or by other native code. */
 export const isValid = (context: CudaContext): Effect.Effect<boolean> =>
-  Effect.isSuccess(attempt(() => contextOf(context).assertExists()))
+  Effect.match(
+    attempt(() => contextOf(context).assertExists()),
+    // Any other failure is a failure to ask, which says nothing about the context.
+    { onSuccess: () => true, onFailure: ({ _tag }) => _tag !== "ResourceReleased" && context instanceof ContextImpl }
+  )
 
 /** Waits for all the work queued in the context so far, other native code's included. Only the fiber waits. */
 export const synchronize = (context: CudaContext): Effect.Effect<void, ResourceError> =>

@@ -23,7 +23,7 @@ import { acquireInContext, serviceOf } from "./internal/contextual.js"
 import { eventOf } from "./internal/event.js"
 import { LAST_IMPLICIT_HANDLE, priorityRangeOf, StreamImpl } from "./internal/stream.js"
 import type { Task } from "./internal/task.js"
-import { address, instance, integer, list, record } from "./internal/validate.js"
+import { address, callback, instance, integer, list, record } from "./internal/validate.js"
 
 export interface CudaStream extends Pipeable, Inspectable {
   readonly _tag: "CudaStream"
@@ -100,7 +100,10 @@ export const use: {
   })
 )
 
-/** Runs the effect on a new stream of its own and, if it succeeds, waits for its work. */
+/**
+ * Runs the effect on a new stream of its own and, if it succeeds, waits for its work. Finalizers and fibers that
+ * outlive the effect go back to the enclosing stream.
+ */
 export const isolated = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   options: Options = {}
@@ -111,7 +114,10 @@ export const isolated = <A, E, R>(
       ? effect
       : bracket(
           (caller) => serviceOf(caller).acquire(create(serviceOf(caller), options)),
-          (stream: StreamImpl) => Effect.zipLeft(use(effect, stream), synchronize(stream))
+          (stream: StreamImpl) => {
+            stream.transient = true
+            return Effect.zipLeft(use(effect, stream), synchronize(stream))
+          }
         )
   )
 
@@ -169,6 +175,7 @@ export const unsafeSubmit = (
 ): Effect.Effect<void, ResourceError, CudaContext> =>
   run((caller) => {
     const context = serviceOf(caller)
+    callback("enqueue", enqueue)
     const accesses = (["reads", "writes"] as const).flatMap((name) =>
       list(name, record("buffers", buffers)[name] ?? []).map((buffer, index) => {
         const range = deviceRange(buffer, `${name}[${index}]`)

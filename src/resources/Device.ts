@@ -52,7 +52,7 @@ export const list: Effect.Effect<ReadonlyArray<Device>, InitError, Driver> = Eff
 )
 
 /** One attribute, as the driver gives it: a boolean is 0 or 1. */
-export const attribute = (device: Device, name: Attribute): Effect.Effect<number, DriverError> =>
+export const getAttribute = (device: Device, name: Attribute): Effect.Effect<number, DriverError> =>
   askDevice(device, (self) => self.attribute(named("name", DeviceAttribute, name)))
 
 /** Whether kernels on `device` can reach the memory of `peer`. See `CudaContext.enablePeerAccess`. */

@@ -24,7 +24,7 @@ import { Allocation } from "./internal/memory.js"
 import type { StreamImpl } from "./internal/stream.js"
 import type { Task } from "./internal/task.js"
 import * as Transfer from "./internal/transfer.js"
-import { address } from "./internal/validate.js"
+import { address, callback, mustBe } from "./internal/validate.js"
 import type { PinnedBuffer } from "./PinnedBuffer.js"
 
 export interface DeviceBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
@@ -55,7 +55,10 @@ export const make = <T extends ElementType>(type: T, length: number): Acquired<T
     (allocation) => whole(allocation, type, length)
   )
 
-/** A buffer for one effect. It costs far less than a scope, so use it for temporaries in a hot path. */
+/**
+ * A buffer for one effect. It costs far less than a scope, so use it for temporaries in a hot path.
+ * A graph outlives the effect that it captures, so its buffers need a scope.
+ */
 export const withTemporary = <T extends ElementType, A, E, R>(
   type: T,
   length: number,
@@ -64,6 +67,7 @@ export const withTemporary = <T extends ElementType, A, E, R>(
   bracket(
     (caller) => {
       const context = serviceOf(caller)
+      callback("use", use)
       context.assertLive()
       const stream = streamFor(routeOf(caller), context.core)
       const allocation = context.core.memory.allocateNow(context, stream, byteLengthOf(type, length))
@@ -107,8 +111,10 @@ type Direction = "upload" | "download"
 const streamOfTransfer = (caller: Caller, direction: Direction, buffer: DeviceRange, host: unknown): StreamImpl => {
   refuseInCapture(caller, direction === "upload" ? "DeviceBuffer.upload" : "DeviceBuffer.download")
   buffer.assertLive()
-  if (!(host instanceof PinnedRange))
-    assertSameLength("array", hostArray("array", buffer.type, host).length, buffer.length)
+  if (host instanceof PinnedRange && host.type !== buffer.type)
+    throw mustBe("array", `a buffer of ${buffer.type}`, host.type)
+  const { length } = host instanceof PinnedRange ? host : hostArray("array", buffer.type, host)
+  assertSameLength("array", length, buffer.length)
   return streamFor(routeOf(caller), buffer.context.core)
 }
 

@@ -19,7 +19,7 @@ export interface PinnedBuffer<out T extends ElementType = ElementType> extends P
   /** In elements. */
   readonly length: number
   readonly byteLength: number
-  /** The memory itself. After the scope has closed it is an ordinary array, with the same contents. */
+  /** The memory itself, as a view into a larger `buffer`. After the scope has closed it keeps its contents. */
   readonly array: OwnArray<T>
 }
 
@@ -33,7 +33,7 @@ export const make = <T extends ElementType>(
   acquireInContext(function* (context) {
     const bytes = byteLengthOf(type, length)
     yield* context.ready()
-    return new PinnedMemory(context, yield* HostBlock.register(context.core, bytes))
+    return new PinnedMemory(context, yield* HostBlock.register(context.core, bytes, true))
   }).pipe(
     Effect.flatMap((memory) => attempt(() => publish<T>(new PinnedRange(memory, memory.block.address, type, length)))),
     traced("PinnedBuffer.make")

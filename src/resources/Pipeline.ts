@@ -10,12 +10,18 @@ import * as CudaStream from "./CudaStream.js"
 import * as DeviceBuffer from "./DeviceBuffer.js"
 import type { ElementType, HostArray, OwnArray } from "./Element.js"
 import { attempt } from "./internal/bridge.js"
-import { contextOf, ContextTag } from "./internal/context.js"
-import { hostArray } from "./internal/elements.js"
-import { integer, list, mustBe } from "./internal/validate.js"
+import { contextOf, servicesOf } from "./internal/context.js"
+import { bytesPerElement, hostArray } from "./internal/elements.js"
+import { callback, integer, list, mustBe, record } from "./internal/validate.js"
 
 const DEFAULT_DEPTH = 3
 const MAX_DEPTH = 64
+
+const checkStages = <O extends { readonly setup: unknown; readonly run: unknown }>(options: O): O => {
+  if (!Effect.isEffect(record("options", options).setup)) throw mustBe("setup", "an effect", options.setup)
+  callback("run", options.run)
+  return options
+}
 
 export interface RingOptions<A, S, B, E, R, E2, R2> {
   /** How many items are under way at once. The default, 3, overlaps an upload, a kernel and a download. */
@@ -34,7 +40,7 @@ export const ring =
   ): Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext> =>
     Stream.unwrapScopedWith((scope) =>
       Effect.gen(function* () {
-        const depth = yield* attempt(() => integer("depth", options.depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH))
+        const depth = yield* attempt(() => integer("depth", checkStages(options).depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH))
         const free = yield* Queue.bounded<readonly [CudaStream.CudaStream, S]>(depth)
         for (let index = 0; index < depth; index++) {
           const stream = yield* Scope.extend(CudaStream.make(), scope)
@@ -65,18 +71,21 @@ export interface MapOptions<In extends ElementType, Out extends ElementType, E, 
 }
 
 /** Uploads each array of a `Stream`, computes on it and downloads the result, overlapping the three across items. */
-export const map = <In extends ElementType, Out extends ElementType, E, R>(
-  options: MapOptions<In, Out, E, R>
-): (<E2, R2>(
-  items: Stream.Stream<HostArray<In>, E2, R2>
-) => Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext>) => {
-  const { maxLength, outputLength = (length: number) => length } = options
+export const map =
+  <In extends ElementType, Out extends ElementType, E, R>(options: MapOptions<In, Out, E, R>) =>
+  <E2, R2>(
+    items: Stream.Stream<HostArray<In>, E2, R2>
+  ): Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext> =>
+    Stream.unwrap(attempt(() => mapStage(options)(items)))
+
+const mapStage = <In extends ElementType, Out extends ElementType, E, R>(options: MapOptions<In, Out, E, R>) => {
+  const { maxLength, outputLength = (length: number) => length } = record("options", options)
+  for (const name of ["input", "output"] as const) bytesPerElement(options[name], name)
+  callback("compute", options.compute)
+  const maxOutput = integer("outputLength", callback("outputLength", outputLength)(integer("maxLength", maxLength)))
   return ring({
     depth: options.depth,
-    setup: Effect.all([
-      DeviceBuffer.make(options.input, maxLength),
-      Effect.suspend(() => DeviceBuffer.make(options.output, outputLength(maxLength)))
-    ]),
+    setup: Effect.all([DeviceBuffer.make(options.input, maxLength), DeviceBuffer.make(options.output, maxOutput)]),
     run: (item: HostArray<In>, [inputs, outputs]) =>
       Effect.gen(function* () {
         const length = yield* attempt(() => {
@@ -99,7 +108,7 @@ export interface DistributeOptions<A, S, B, E, R, E2, R2> {
   readonly contexts: ReadonlyArray<CudaContext>
   /** Makes what a device needs, such as its kernels. It runs once for each of `contexts`, and is released at the end. */
   readonly setup: Effect.Effect<S, E, R>
-  /** Handles one item, with that device's context as the `CudaContext` service. */
+  /** Handles one item, with that device's context as the service, on a stream of its own that is then waited for. */
   readonly run: (item: A, device: S) => Effect.Effect<B, E2, R2>
 }
 
@@ -107,10 +116,12 @@ export interface DistributeOptions<A, S, B, E, R, E2, R2> {
 export const distribute = <A, S, B, E, R, E2, R2>(
   items: Iterable<A>,
   options: DistributeOptions<A, S, B, E, R, E2, R2>
-): Effect.Effect<Array<B>, E | E2 | InvalidArgument, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>> =>
+): Effect.Effect<Array<B>, E | E2 | ResourceError, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>> =>
   Effect.gen(function* () {
     const contexts = yield* attempt<ReadonlyArray<CudaContext>, InvalidArgument>(() => {
-      if (list("contexts", options.contexts).length === 0) throw new ArgumentError("contexts", "must not be empty")
+      if (typeof items?.[Symbol.iterator] !== "function") throw mustBe("items", "iterable", items)
+      if (list("contexts", checkStages(options).contexts).length === 0)
+        throw new ArgumentError("contexts", "must not be empty")
       return options.contexts.map((context, index) => contextOf(context, `contexts[${index}]`))
     })
     const pending = Array.from(items)
@@ -118,13 +129,15 @@ export const distribute = <A, S, B, E, R, E2, R2>(
     let next = 0
     const worker = Effect.scopedWith((scope) =>
       Effect.gen(function* () {
-        const device = yield* Scope.extend(options.setup, scope)
+        const stream = yield* Scope.extend(CudaStream.make(), scope)
+        const device = yield* Scope.extend(CudaStream.use(options.setup, stream), scope)
         for (let index = next++; index < pending.length; index = next++) {
-          results[index] = yield* options.run(pending[index] as A, device)
+          results[index] = yield* CudaStream.use(options.run(pending[index] as A, device), stream)
+          yield* CudaStream.synchronize(stream)
         }
       })
     )
-    yield* Effect.forEach(contexts, (context) => Effect.provideService(worker, ContextTag, context), {
+    yield* Effect.forEach(contexts, (context) => Effect.provide(worker, servicesOf(context)), {
       concurrency: "unbounded",
       discard: true
     })

@@ -244,6 +244,17 @@ conformance("pinned buffers", ({ test }) => {
       expect((yield* PinnedBuffer.make("f64", 0)).array).toEqual(new Float64Array(0))
     }))
 
+  test("cannot be detached, even by a byte stream", () =>
+    Effect.gen(function* () {
+      const pinned = yield* PinnedBuffer.make("u8", 2)
+      const giveAway = () =>
+        new ReadableStream({ type: "bytes", start: (controller) => controller.enqueue(pinned.array) })
+      expect(giveAway).toThrow()
+      yield* DeviceBuffer.download(yield* DeviceBuffer.from(Uint8Array.of(1, 2)), pinned)
+      expect([...pinned.array]).toEqual([1, 2])
+      yield* refuses(DeviceBuffer.upload(yield* DeviceBuffer.make("u8", 3), pinned), "array")
+    }))
+
   test("outlive their scope while a copy is pending, and leave a harmless array", () =>
     Effect.gen(function* () {
       const kernels = yield* loadKernels

@@ -18,8 +18,8 @@ conformance("devices", ({ bare }) => {
       expect(device.name).toMatch(/^[ -~]+$/)
       expect(device.uuid).toMatch(/^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/)
       expect(device.totalMemory).toBeGreaterThan(2 ** 30)
-      expect(yield* Device.attribute(device, "computeCapabilityMajor")).toBe(device.computeCapability.major)
-      expect(yield* Device.attribute(device, "warpSize")).toBe(32)
+      expect(yield* Device.getAttribute(device, "computeCapabilityMajor")).toBe(device.computeCapability.major)
+      expect(yield* Device.getAttribute(device, "warpSize")).toBe(32)
       expect(yield* Device.canAccessPeer(device, device)).toBe(false)
     })
   )
@@ -29,7 +29,7 @@ conformance("devices", ({ bare }) => {
       const fields = { call: "cuDeviceGet", code: 101, codeName: "CUDA_ERROR_INVALID_DEVICE" }
       yield* fails(Device.get(yield* Device.count), "DeviceUnavailable", fields)
       for (const ordinal of [NaN, -1, 0.5, 2 ** 32, "0"]) yield* refuses(Device.get(untyped(ordinal)), "ordinal")
-      yield* refuses(Device.attribute(yield* device0, untyped("toString")), "name")
+      yield* refuses(Device.getAttribute(yield* device0, untyped("toString")), "name")
       yield* refuses(CudaContext.make(untyped({ ordinal: 0 })), "device")
     })
   )
@@ -56,7 +56,7 @@ conformance("contexts", ({ bare, test }) => {
     Effect.gen(function* () {
       const device = yield* device0
       const context = yield* CudaContext.make(device, { scheduling: "blockingSync", mapHost: true })
-      expect(yield* CudaContext.flags(context)).toEqual({
+      expect(yield* CudaContext.getFlags(context)).toEqual({
         scheduling: "blockingSync",
         mapHost: true,
         localMemoryResizeToMax: false
@@ -129,6 +129,16 @@ conformance("contexts", ({ bare, test }) => {
       for (const handle of [0n, -1n, 5]) yield* refuses(CudaContext.unsafeBorrow(untyped(handle)), "handle")
     })
   )
+
+  test("are told apart as services, though two holds on one context are Equal", () =>
+    Effect.gen(function* () {
+      const [outer, second] = [yield* CudaContext.CudaContext, yield* primary]
+      expect((yield* CudaContext.use(DeviceBuffer.zeros("u8", 1), second)).context === second).toBe(true)
+      expect((yield* Effect.provide(CudaContext.CudaContext, Cuda.layer())) === outer).toBe(false)
+      yield* CudaContext.destroy(outer)
+      expect(yield* inContext(second)(Effect.flatMap(DeviceBuffer.zeros("u8", 1), read))).toEqual([0])
+      yield* refuses(Effect.provide(Effect.void, Cuda.layer(untyped(1))), "options")
+    }))
 
   bare("refuse peer access within one device", () =>
     Effect.gen(function* () {

@@ -30,6 +30,13 @@ conformance("streams", ({ driver, test }) => {
       yield* refuses(CudaStream.synchronize(untyped({})), "stream")
     }))
 
+  test("take back the finalizers of an isolated effect", () =>
+    Effect.gen(function* () {
+      const data = yield* DeviceBuffer.zeros("i32", 1)
+      yield* Effect.scoped(CudaStream.isolated(Effect.addFinalizer(() => Effect.orDie(DeviceBuffer.fill(data, 3)))))
+      expect(yield* read(data)).toEqual([3])
+    }))
+
   test("order a write on one with reads, writes and downloads on others", () =>
     Effect.gen(function* () {
       const kernels = yield* loadKernels
@@ -278,6 +285,29 @@ conformance("pipelines", ({ test }) => {
         items.map((item) => item.slice(0, 3))
       )
       yield* refuses(Stream.runDrain(stage(Stream.make(new Int32Array(5)))), "item")
+    }))
+
+  test("refuse bad options by name", () =>
+    Effect.gen(function* () {
+      const good = { input: "u8", output: "u8", maxLength: 1, compute: () => Effect.void }
+      for (const [name, value] of Object.entries({
+        input: "byte",
+        maxLength: -1,
+        outputLength: 3,
+        depth: 0,
+        compute: null
+      })) {
+        yield* refuses(
+          Stream.runDrain(Pipeline.map<"u8", "u8", never, never>(untyped({ ...good, [name]: value }))(Stream.empty)),
+          name
+        )
+      }
+      yield* refuses(
+        Stream.runDrain(Pipeline.ring<1, 1, 1, never, never, never, never>(untyped(null))(Stream.empty)),
+        "options"
+      )
+      yield* refuses(Pipeline.distribute<1, 1, 1, never, never, never, never>(untyped(null), untyped({})), "items")
+      yield* refuses(DeviceBuffer.withTemporary<"u8", 1, never, never>("u8", 1, untyped(undefined)), "use")
     }))
 
   test("take only a bounded lead on a slow consumer, and stop an endless source", () =>

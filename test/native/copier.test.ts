@@ -65,7 +65,7 @@ const withFaultyThread = async (fault: "die" | "dawdle") => {
 
 describe("the copy threads", () => {
   it("fit the cores, unless a valid count is given", () => {
-    expect([1, 2, 3, 4, 8, 16, 192].map(defaultCopyThreads)).toEqual([0, 0, 2, 3, 6, 12, 12])
+    expect([1, 2, 3, 4, 8, 16, 192].map(defaultCopyThreads)).toEqual([0, 0, 2, 3, 6, 10, 10])
     expect(backendFor({ copyThreads: 0 }).copier).toBeUndefined()
     for (const copyThreads of [-1, 1.5, NaN, Infinity, 1e6]) {
       expect(backendFor({ copyThreads }).copier).toEqual(backendFor({}).copier)

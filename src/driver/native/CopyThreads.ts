@@ -7,7 +7,7 @@ import { type Guest, stopGuest } from "./threads.js"
 
 export const MAX_COPY_THREADS = 64
 
-const COPY_DEFAULT_MAX_THREADS = 12
+const COPY_DEFAULT_MAX_THREADS = 10
 const COPY_THREADS_PER_CORE = 0.75
 
 /** Small enough to share 4 MiB evenly among eight threads, large enough that claiming one costs nothing. */

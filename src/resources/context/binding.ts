@@ -9,10 +9,11 @@ import type { CudaContext } from "../CudaContext.js"
 import type { Device } from "../Device.js"
 import type { Guard as Entry } from "../internal/bindings.js"
 import { attempt, logFailedRelease, run } from "../internal/bridge.js"
-import { type ContextImpl, contextOf, ContextTag } from "../internal/context.js"
+import { type ContextImpl, contextOf, servicesOf } from "../internal/context.js"
 import { askContext, askDriver, backendOf } from "../internal/contextual.js"
 import { currentDeviceOf } from "../internal/device.js"
 import { initializedSession, type Session } from "../internal/session.js"
+import { callback } from "../internal/validate.js"
 
 /** An open guard. */
 export interface Guard {
@@ -108,7 +109,7 @@ export const push = (context: CudaContext): Effect.Effect<void, ResourceError, S
 export const withCurrent = <A>(context: CudaContext, f: () => A): Effect.Effect<A, ResourceError> =>
   askContext(context, ({ pacer, raw, session }) => {
     pacer.epoch++
-    return session.bindings.around(raw, f)
+    return session.bindings.around(raw, callback("f", f))
   })
 
 type Used<A, E, R> = Effect.Effect<A, E | ResourceError, Exclude<R, CudaContext>>
@@ -118,5 +119,5 @@ export const use: {
   (context: CudaContext): <A, E, R>(effect: Effect.Effect<A, E, R>) => Used<A, E, R>
   <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R>
 } = dual(2, <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R> =>
-  Effect.acquireUseRelease(open(context, false), () => Effect.provideService(effect, ContextTag, context), close)
+  Effect.acquireUseRelease(open(context, false), () => Effect.provide(effect, servicesOf(context)), close)
 )

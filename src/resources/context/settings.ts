@@ -26,7 +26,7 @@ const read = <A>(
     return decode(out[0])
   })
 
-export const flags = (context: CudaContext): Answer<Flags> => read(context, "cuCtxGetFlags", decodeFlags)
+export const getFlags = (context: CudaContext): Answer<Flags> => read(context, "cuCtxGetFlags", decodeFlags)
 
 /** The version of the API that the context was made with. It is not the driver's version. */
 export const apiVersion = (context: CudaContext): Answer<number> =>

@@ -50,7 +50,10 @@ export const routeOf = (caller: Caller): Route | undefined =>
 
 /** The innermost stream of this context, or else its own. */
 export const streamFor = (route: Route | undefined, core: Core): StreamImpl => {
-  for (let at = route; at !== undefined; at = at.outer) if (at.stream?.core === core) return at.stream
+  for (let at = route; at !== undefined; at = at.outer) {
+    const { stream } = at
+    if (stream?.core === core && (stream.ended === undefined || !stream.transient)) return stream
+  }
   return core.stream
 }
 

@@ -16,6 +16,15 @@ import { flag, instance, named, nameOf, record } from "./validate.js"
 
 export const ContextTag = Context.GenericTag<CudaContext>("effect-cuda/CudaContext")
 
+const HoldTag = Context.GenericTag<never, object>("effect-cuda/Hold")
+
+/**
+ * The services that make a context the `CudaContext`. Effect skips providing services that are `Equal` to the present
+ * ones, as two holds on one context are, so a fresh object goes along to tell them apart.
+ */
+export const servicesOf = (context: CudaContext): Context.Context<CudaContext> =>
+  Context.add(Context.make(ContextTag, context), HoldTag, {})
+
 export class ContextImpl extends Presentable implements CudaContext, Owner {
   readonly _tag = "CudaContext"
   readonly children = new Set<Resource>()
@@ -111,7 +120,8 @@ export class ContextImpl extends Presentable implements CudaContext, Owner {
   }
 
   [Equal.symbol](that: unknown): boolean {
-    return that instanceof ContextImpl && that.session === this.session && that.id === this.id
+    if (!(that instanceof ContextImpl) || that.session !== this.session || that.id !== this.id) return false
+    return that === this || (that.ended === undefined && this.ended === undefined)
   }
 
   [Hash.symbol](): number {

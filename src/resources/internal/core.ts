@@ -12,6 +12,7 @@ import { EventPool } from "./events.js"
 import { Memory } from "./memory.js"
 import type { Pacer } from "./pacing.js"
 import type { Peering } from "./peer.js"
+import { QueueLimit } from "./queueLimit.js"
 import type { Ending } from "./resource.js"
 import type { Session } from "./session.js"
 import { Staging } from "./staging.js"
@@ -30,6 +31,7 @@ export class Core {
   lost = false
   readonly leases = new Set<ContextImpl>()
   readonly streams = new Set<StreamImpl>()
+  readonly queueLimit: QueueLimit
   readonly jobs = new JobSet()
   readonly events = new EventPool(this)
   readonly memory = new Memory(this)
@@ -50,6 +52,7 @@ export class Core {
   ) {
     this.api = session.api
     this.pacer = session.pacer
+    this.queueLimit = new QueueLimit(this.streams, this.pacer)
     this.stream = StreamImpl.create(this, undefined, 0)
     session.cores.add(this)
   }
@@ -152,6 +155,7 @@ export class Core {
     } finally {
       this.events.give(event)
     }
+    for (const [stream, sequence] of points) stream.advance(sequence)
   }
 
   /** A last resort, since it keeps every other call waiting until the device is idle. */
@@ -188,6 +192,8 @@ export class Core {
     while (this.jobs.size > 0) yield* this.jobs.settled()
 
     yield* attempt(this.stream.release(ending)?.join())
+    // Any that are left could not be drained when they were released.
+    for (const stream of Array.from(this.streams)) yield* attempt(stream.retire())
     for (const task of this.staging.close()) yield* attempt(task)
     yield* attempt(this.memory.close())
     // A fiber that waits on the whole context holds one of these events.

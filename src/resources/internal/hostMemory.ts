@@ -24,6 +24,22 @@ export const allocateOnHost = <A>(requestedBytes: number, make: () => A): A => {
   }
 }
 
+const WASM_PAGE = 65_536
+
+/**
+ * A byte stream detaches any ordinary buffer that it is given, even one marked untransferable, and its pages could
+ * then be freed under a copy. Nothing can detach a WebAssembly memory. One has at most 4 GiB.
+ */
+const undetachable = (size: number): ArrayBuffer | undefined => {
+  const { WebAssembly } = globalThis as { WebAssembly?: { Memory: new (limits: object) => { buffer: ArrayBuffer } } }
+  const pages = Math.ceil(size / WASM_PAGE)
+  try {
+    return WebAssembly === undefined ? undefined : new WebAssembly.Memory({ initial: pages, maximum: pages }).buffer
+  } catch {
+    return undefined
+  }
+}
+
 export class HostBlock {
   private constructor(
     private readonly core: Core,
@@ -34,9 +50,12 @@ export class HostBlock {
     private readonly size: number
   ) {}
 
-  static *register(core: Core, bytes: number): Task<HostBlock> {
+  /** `exposed` says that users will see the buffer. */
+  static *register(core: Core, bytes: number, exposed: boolean): Task<HostBlock> {
     const size = Math.max(1, Math.ceil(bytes / PAGE)) * PAGE
-    const buffer = allocateOnHost(bytes, () => new ArrayBuffer(size + PAGE))
+    // The spare page is for aligning the start.
+    const buffer =
+      (exposed ? undetachable(size + PAGE) : undefined) ?? allocateOnHost(bytes, () => new ArrayBuffer(size + PAGE))
     markAsUntransferable(buffer)
     const base = core.session.library.addressOf(buffer)
     const offset = (PAGE - (base % PAGE)) % PAGE

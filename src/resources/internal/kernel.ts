@@ -32,10 +32,14 @@ export const checkSignature = (signature: ReadonlyArray<unknown>): ReadonlyArray
 }
 
 /** What the kernel really takes. Drivers before CUDA 12.4 cannot say. */
-const readParameters = (core: Core, fn: number): ReadonlyArray<ParameterLayout> | undefined => {
+const readParameters = (
+  core: Core,
+  fn: number,
+  count = MAX_PARAMETER_BYTES
+): ReadonlyArray<ParameterLayout> | undefined => {
   if (!core.session.library.has("cuFuncGetParamInfo")) return undefined
   const parameters: Array<ParameterLayout> = []
-  while (parameters.length <= MAX_PARAMETER_BYTES) {
+  while (parameters.length < count) {
     const [offset, size]: [Out, Out] = [[0], [0]]
     const status = core.status("cuFuncGetParamInfo", [fn, parameters.length, offset, size])
     if (status === Status.INVALID_VALUE) break
@@ -84,7 +88,7 @@ export class KernelImpl extends Presentable implements Pointers {
     this.code = owner.usage
     this.handle = BigInt(raw)
     this.assertLive()
-    this.parameters = readParameters(this.core, raw)
+    this.parameters = readParameters(this.core, raw, owner.origin.parameterCount(name))
     if (this.parameters !== undefined) compare(name, signature, this.parameters)
     const { block, grid } = this.core.device.limits()
     const maxThreads = this.attribute(FunctionAttribute.maxThreadsPerBlock)
@@ -136,7 +140,7 @@ export class KernelImpl extends Presentable implements Pointers {
       throw new ArgumentError("", `must be a buffer of ${layout.element}, but got one of ${value.type}`)
     }
     if (value.resource.ended !== undefined) value.assertLive()
-    if (value.context !== this.context) this.assertReaches(value)
+    if (value.context !== this.context) this.assertReaches(value, "")
     this.buffers[this.bufferCount] = value
     this.writes[this.bufferCount++] = layout.writes || value.isVariable
     return value.raw
@@ -164,7 +168,7 @@ export class KernelImpl extends Presentable implements Pointers {
     this.write(block, config, args)
     const accesses = this.buffers.slice(0, this.bufferCount).map((buffer, index): Access => {
       const access = buffer.access(this.writes[index] === true)
-      return buffer.context === this.context ? access : { ...access, check: () => this.assertReaches(buffer) }
+      return buffer.context === this.context ? access : { ...access, check: () => this.assertReaches(buffer, "args") }
     })
     return new PreparedImpl(this, block, [{ resource: this.owner, writes: false, context: this.context }, ...accesses])
   }
@@ -216,12 +220,15 @@ export class KernelImpl extends Presentable implements Pointers {
     })
   }
 
-  private assertReaches(buffer: DeviceRange): void {
+  private assertReaches(buffer: DeviceRange, argument: string): void {
     buffer.assertLive()
     const { core } = buffer.context
     if (core === this.core) return
     if ((this.core.peers.get(core)?.open ?? 0) > 0) return core.pacer.locked ? undefined : core.assertHealthy()
-    throw new ArgumentError("", "is a buffer of another context. Copy it over, or use `CudaContext.enablePeerAccess`")
+    throw new ArgumentError(
+      argument,
+      "names a buffer of another context. Copy it over, or use `CudaContext.enablePeerAccess`"
+    )
   }
 
   private newBlock(): LaunchBlock {

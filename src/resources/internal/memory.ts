@@ -108,7 +108,7 @@ export class Memory {
     }
     const out: Out = [0]
     let status = yield* this.request(stream, bytes, out)
-    if (status === Status.OUT_OF_MEMORY) {
+    if (status === Status.OUT_OF_MEMORY && bytes <= core.device.totalMemory) {
       yield* this.reclaim()
       status = yield* this.request(stream, bytes, out)
     }
@@ -121,7 +121,7 @@ export class Memory {
 
   /** The usual case of `allocate`, in one step. It gives nothing if there is anything to wait for or to retry. */
   allocateNow(context: ContextImpl, stream: StreamImpl, bytes: number): Allocation | undefined {
-    if (bytes === 0 || !this.isMapped(bytes) || stream.obstacle() !== undefined) return undefined
+    if (bytes === 0 || !this.isMapped(bytes) || !stream.admitsAllocation()) return undefined
     const out: Out = [0]
     const status = stream.status("cuMemAllocFromPoolAsync", [out, bytes, this.pool, stream.raw])
     if (status === Status.OUT_OF_MEMORY) return undefined
@@ -143,6 +143,7 @@ export class Memory {
 
   giveBack(allocation: Allocation, stream: StreamImpl): undefined {
     stream.enqueue("cuMemFreeAsync", allocation.address, stream.raw)
+    stream.lastFree = stream.submitted
     this.used -= footprint(allocation.bytes)
   }
 
@@ -247,6 +248,7 @@ export class Memory {
     for (const other of Array.from(this.core.session.cores)) {
       if (other.device.ordinal !== this.core.device.ordinal) continue
       yield* other.memory.frees.settled()
+      for (const stream of Array.from(other.streams)) yield* stream.drain(stream.lastFree)
       if (other.ended === undefined) yield* other.memory.trim()
     }
   }

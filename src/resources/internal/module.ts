@@ -25,6 +25,7 @@ import { acquireInContext } from "./contextual.js"
 import type { Core } from "./core.js"
 import { bytesPerElement } from "./elements.js"
 import { JitBlock } from "./jit.js"
+import { parameterCount } from "./parameterCount.js"
 import { ContextResource, Resource } from "./resource.js"
 import { initializedSession, type Session } from "./session.js"
 import { fromPromise, Job, type Task } from "./task.js"
@@ -43,6 +44,10 @@ class Origin {
   symbol(name: unknown): string {
     const checked = symbolName("name", name)
     return this.aliases?.get(checked) ?? checked
+  }
+
+  parameterCount(name: string): number | undefined {
+    return parameterCount(this.images, this.symbol(name))
   }
 
   missing(call: CallName, symbol: string, what: "kernel" | "variable"): SymbolNotFound {
@@ -95,7 +100,7 @@ export class ModuleImpl extends ContextResource implements CudaModule {
   constructor(
     readonly context: ContextImpl,
     private readonly raw: number,
-    private readonly origin: Origin,
+    readonly origin: Origin,
     readonly log: string
   ) {
     super("module", context.core, context)
@@ -129,7 +134,7 @@ export class ModuleImpl extends ContextResource implements CudaModule {
 export class LibraryImpl extends Resource {
   readonly _tag = "CudaLibrary"
   readonly handle: bigint
-  private readonly origin: Origin
+  readonly origin: Origin
 
   constructor(
     private readonly session: Session,

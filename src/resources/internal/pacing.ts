@@ -89,7 +89,12 @@ export class Pacer {
   /** Fibers yield to each other through microtasks, so a loop of launches would otherwise never let a timer fire. */
   private overdue(slice = SLICE_MS): boolean {
     const now = performance.now()
-    if (this.turnStarted !== undefined) return now - this.turnStarted > slice
+    if (this.turnStarted !== undefined) {
+      if (now - this.turnStarted <= slice) return false
+      // Otherwise every other stream would still use up its allowance in this turn.
+      this.epoch++
+      return true
+    }
     this.turnStarted = now
     setImmediate(this.endTurn)
     return false

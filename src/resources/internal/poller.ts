@@ -9,9 +9,13 @@ const IDLE_INTERVAL_MS = 1
 /** A timer would wake a wait up to an interval late, so polling is also hot around the time it is expected to end. */
 const LEAD_MS = 1.5
 const TRAIL_MS = 0.5
+/** A wait that is this far from both its start and its expected end is polled half as often. */
+const FAR_MS = 20
+const COARSE_INTERVAL_MS = 2
 
 export interface Polled {
-  /** When its wait is expected to end, on the clock of `performance.now`. */
+  /** When its wait began and when it is expected to end, on the clock of `performance.now`. */
+  readonly waitStarted?: number
   readonly expectedAt?: number
   /** Wakes the waiters whose work is done, and says whether there were any. It does not throw. */
   poll(): boolean
@@ -21,6 +25,7 @@ export class Poller {
   private readonly watched = new Set<Polled>()
   private hotUntil = 0
   private immediate = false
+  private interval = 0
   private timer: NodeJS.Timeout | undefined
 
   get idle(): boolean {
@@ -52,23 +57,28 @@ export class Poller {
     this.timer = undefined
   }
 
-  private isHot(now: number): boolean {
-    if (now < this.hotUntil) return true
-    for (const { expectedAt = -Infinity } of this.watched) {
-      if (now > expectedAt - LEAD_MS && now < expectedAt + TRAIL_MS) return true
+  /** Milliseconds between polls, or 0 for every turn. */
+  private pace(now: number): number {
+    if (now < this.hotUntil) return 0
+    let interval = COARSE_INTERVAL_MS
+    for (const { expectedAt = -Infinity, waitStarted = now } of this.watched) {
+      if (now > expectedAt - LEAD_MS && now < expectedAt + TRAIL_MS) return 0
+      if (now < waitStarted + FAR_MS || now > expectedAt - FAR_MS) interval = IDLE_INTERVAL_MS
     }
-    return false
+    return interval
   }
 
   private schedule(): void {
     if (this.immediate || this.watched.size === 0) return
-    if (this.isHot(performance.now())) {
-      this.stopTimer()
+    const interval = this.pace(performance.now())
+    if (interval !== this.interval) this.stopTimer()
+    this.interval = interval
+    if (interval === 0) {
       this.immediate = true
       setImmediate(this.onImmediate)
     } else {
       // One repeating timer takes a third less CPU than a new one each time.
-      this.timer ??= setInterval(this.tick, IDLE_INTERVAL_MS)
+      this.timer ??= setInterval(this.tick, interval)
     }
   }
 

@@ -10,19 +10,42 @@ const SHARED = 64
 /** With this much queued in the context, a stream takes more only when it is empty. */
 const CONTEXT_LIMIT = 4096
 
-export const queueLimit = (
-  streams: ReadonlySet<{ readonly submitted: number; readonly completed: number }>
-): number => {
-  if (streams.size <= HARDWARE_QUEUES) return ALONE
-  let busy = 0
-  let total = 0
-  for (const { completed, submitted } of streams) {
-    if (completed >= submitted) continue
-    busy++
-    total += submitted - completed
+interface Queue {
+  readonly submitted: number
+  readonly completed: number
+  /** Brings `completed` up to date if the stream has run dry. */
+  looksIdle(): boolean
+}
+
+export class QueueLimit {
+  private askedIn = -1
+
+  constructor(
+    private readonly streams: ReadonlySet<Queue>,
+    private readonly clock: { readonly epoch: number }
+  ) {}
+
+  /** The limit for a stream that wants this much queued. Before it says no, it asks which streams have run dry. */
+  for(wanted: number): number {
+    const limit = this.known()
+    if (wanted <= limit || limit === ALONE || this.askedIn === this.clock.epoch) return limit
+    this.askedIn = this.clock.epoch
+    for (const stream of this.streams) stream.looksIdle()
+    return this.known()
   }
-  if (busy <= HARDWARE_QUEUES) return ALONE
-  return total < CONTEXT_LIMIT ? SHARED : 0
+
+  private known(): number {
+    if (this.streams.size <= HARDWARE_QUEUES) return ALONE
+    let busy = 0
+    let total = 0
+    for (const { completed, submitted } of this.streams) {
+      if (completed >= submitted) continue
+      busy++
+      total += submitted - completed
+    }
+    if (busy <= HARDWARE_QUEUES) return ALONE
+    return total < CONTEXT_LIMIT ? SHARED : 0
+  }
 }
 
 /** A queue also holds only about 2.9 MB of kernel arguments, so a launch with many counts as several operations. */

@@ -6,6 +6,7 @@ import type { Core } from "./core.js"
 import { HostBlock } from "./hostMemory.js"
 import type { StreamImpl } from "./stream.js"
 import { Job, race, type Task, type Wait, WaitQueue } from "./task.js"
+import type { Usage } from "./usage.js"
 
 interface Limits {
   readonly slotBytes: number
@@ -76,9 +77,18 @@ class Shelf {
     })
   }
 
+  /** Whether three quarters of the slots are in use. */
+  isScarce(): boolean {
+    const scarce = () =>
+      this.blocks.length * this.limits.slotsPerBlock - this.free.length >= 0.75 * this.limits.maxSlots
+    if (!scarce()) return false
+    for (const [stream, lane] of this.lanes) this.collect(stream, lane, true)
+    return scarce()
+  }
+
   *grow(): Task<void> {
     const { slotBytes, slotsPerBlock } = this.limits
-    const block = yield* HostBlock.register(this.core, slotBytes * slotsPerBlock)
+    const block = yield* HostBlock.register(this.core, slotBytes * slotsPerBlock, false)
     this.blocks.push(block)
     for (let at = 0; at < slotBytes * slotsPerBlock; at += slotBytes) {
       const bytes = new Uint8Array(block.buffer, block.offset + at, slotBytes)
@@ -117,9 +127,13 @@ export class Staging {
     this.shelves = [new Shelf(core, SMALL), new Shelf(core, MEDIUM), new Shelf(core, LARGE)]
   }
 
+  private isScarce(): boolean {
+    return this.shelves[0].isScarce()
+  }
+
   /** A small slot for all of `bytes`, if one is free and the stream admits work now. */
   takeNow(stream: StreamImpl, bytes: number): Slot | undefined {
-    if (bytes > SMALL.slotBytes || stream.obstacle() !== undefined) return undefined
+    if (bytes > SMALL.slotBytes || stream.obstacle() !== undefined || this.isScarce()) return undefined
     const answer = this.shelves[0].take(stream)
     return typeof answer === "object" ? answer : undefined
   }
@@ -128,9 +142,17 @@ export class Staging {
    * A slot for part or all of `bytes`, at a moment when the stream admits work. A copy that already holds slots
    * passes `patient: false` and gets nothing in place of a wait, which could be a wait for its own slots.
    */
-  *take(stream: StreamImpl, bytes: number, patient: boolean): Task<Slot | undefined> {
-    for (;;) {
+  *take(stream: StreamImpl, usage: Usage, bytes: number, patient: boolean): Task<Slot | undefined> {
+    for (let caughtUp = false; ;) {
       for (let wait = stream.obstacle(); wait !== undefined; wait = stream.obstacle()) yield wait
+      if (!caughtUp && this.isScarce()) {
+        if (!patient) return undefined
+        // The last slots go only to copies that can run at once, so that stuck streams cannot take them all.
+        for (const [other, sequence] of [...usage.pending(), [stream, stream.submitted] as const])
+          yield* other.reach(sequence)
+        caughtUp = true
+        continue
+      }
       let size = bytes > MEDIUM.slotBytes ? 2 : bytes > SMALL.slotBytes ? 1 : 0
       let shelf = this.shelves[size] as Shelf
       let answer = shelf.take(stream)

@@ -8,7 +8,6 @@ import type { CallArgs, CallName, Out } from "../../driver/signatures.js"
 import { Status } from "../../errors/status.js"
 import type { Core } from "./core.js"
 import type { Polled } from "./poller.js"
-import { queueLimit } from "./queueLimit.js"
 import { ContextResource, type Owner } from "./resource.js"
 import type { Task, Wait, Wake } from "./task.js"
 
@@ -41,6 +40,10 @@ export class StreamImpl extends ContextResource implements Polled {
   completed = 0
   /** Whether other native code may have queued work here that has no number. */
   exposed: boolean
+  /** The number of the latest free queued here. */
+  lastFree = 0
+  /** Whether work that is still routed here after its release goes to the enclosing stream, instead of failing. */
+  transient = false
   /** Work may be queued with no further check while `submitted` is below this and the epoch is unchanged. */
   private allowance = 0
   private epoch = -1
@@ -49,7 +52,7 @@ export class StreamImpl extends ContextResource implements Polled {
   private spunFor = -1
   /** Workloads repeat, so the length of the last wait is the best guess at the next. */
   private lastWaitMs = 0
-  private waitStarted = 0
+  waitStarted = 0
   expectedAt = -Infinity
   private readonly marks: Array<Mark> = []
   private readonly waiters = new Map<Wake, number>()
@@ -108,6 +111,11 @@ export class StreamImpl extends ContextResource implements Polled {
     return true
   }
 
+  /** The same for an allocation, which leaves a requested mark for the launch that it was requested for. */
+  admitsAllocation(): boolean {
+    return this.markRequested ? this.obstacle() === undefined : this.admitsLaunch()
+  }
+
   *admitLaunch(): Task<void> {
     yield* this.admit()
     this.allowLaunches()
@@ -137,7 +145,7 @@ export class StreamImpl extends ContextResource implements Polled {
   /** Whether the queue is too full for more work. */
   isCrowded(): boolean {
     if (this.completed >= this.submitted) return false
-    const excess = this.submitted + STRIDE - queueLimit(this.core.streams)
+    const excess = this.submitted + STRIDE - this.core.queueLimit.for(this.submitted + STRIDE - this.completed)
     return excess > this.completed && !this.seemsPast(Math.min(excess, this.submitted))
   }
 
@@ -276,20 +284,20 @@ export class StreamImpl extends ContextResource implements Polled {
     this.completed = Infinity
   }
 
-  protected override *dispose(): Task<void> {
+  protected override dispose(): Task<void> {
+    return this.retire()
+  }
+
+  /** A stream that cannot be proved drained keeps its handle and its marks, so work on it is still ordered. */
+  *retire(): Task<void> {
     this.allowance = 0
-    try {
-      if (!(yield* this.core.stillExists())) return
-      yield* this.drain(this.borrowed ? this.submitted : this.everything())
-      if (yield* this.core.stillExists()) this.free()
-    } finally {
-      for (const { event } of this.marks.splice(0)) this.core.events.give(event)
-      this.core.streams.delete(this)
-    }
+    yield* this.drain(this.borrowed ? this.submitted : this.everything())
+    this.advance(Infinity)
+    this.core.streams.delete(this)
+    if (yield* this.core.stillExists()) this.free()
   }
 
   protected free(): void {
-    this.advance(Infinity)
     if (!this.borrowed) this.core.call("cuStreamDestroy_v2", this.raw)
   }
 
@@ -318,7 +326,8 @@ export class StreamImpl extends ContextResource implements Polled {
     }
   }
 
-  private advance(sequence: number): void {
+  /** Notes that the work up to `sequence` is proved done. */
+  advance(sequence: number): void {
     if (sequence > this.completed) this.completed = sequence
     for (let mark = this.marks[0]; mark !== undefined && mark.sequence <= sequence; mark = this.marks[0]) {
       this.marks.shift()

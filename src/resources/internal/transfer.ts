@@ -43,7 +43,7 @@ class Transfer {
     if (offset > 0 && this.direction === "up") yield* this.stream.core.pacer.breathe()
     this.parallel = this.copier?.warm() === true
     const wanted = Math.min(this.buffer.byteLength - offset, this.parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
-    const slot = yield* this.stream.core.staging.take(this.stream, wanted, patient)
+    const slot = yield* this.stream.core.staging.take(this.stream, this.buffer.usage, wanted, patient)
     return slot === undefined ? undefined : { slot, offset, bytes: Math.min(wanted, slot.bytes.length) }
   }
 

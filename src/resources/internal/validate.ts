@@ -81,6 +81,11 @@ export const record = <A>(argument: string, value: A): A => {
   throw mustBe(argument, "an object", value)
 }
 
+export const callback = <A>(argument: string, value: A): A => {
+  if (typeof value === "function") return value
+  throw mustBe(argument, "a function", value)
+}
+
 export const list = <A>(argument: string, value: ReadonlyArray<A>): ReadonlyArray<A> => {
   if (Array.isArray(value)) return value as ReadonlyArray<A>
   throw mustBe(argument, "an array", value)
