@@ -59,9 +59,11 @@ export interface HostCopier {
   copy(target: number, source: number, bytes: number): void
 }
 
-/** No candidate for a native library could be loaded. */
+/** No candidate for a native library could be loaded. Most fail for the same reason, which is given once. */
 export class LibraryLoadError extends Error {
   constructor(readonly tried: ReadonlyArray<LoadAttempt>) {
-    super(`tried ${tried.map(({ path, reason }) => `${path} (${reason})`).join(", ")}`)
+    const pathsWith = (reason: string) => tried.filter((one) => one.reason === reason).map(({ path }) => path)
+    const reasons = Array.from(new Set(tried.map(({ reason }) => reason)))
+    super(`tried ${reasons.map((reason) => `${pathsWith(reason).join(", ")} (${reason})`).join("; ")}`)
   }
 }

@@ -15,10 +15,11 @@ import type { CudaContext } from "./CudaContext.js"
 import type { CudaLibrary } from "./CudaLibrary.js"
 import type { CudaModule } from "./CudaModule.js"
 import { failure, run } from "./internal/bridge.js"
-import { record, recordingOf, routeOf, streamFor, submitLaunches } from "./internal/command.js"
+import { record, recordingOf, type Route, routeOf, streamFor, submitLaunches } from "./internal/command.js"
 import { serviceOf } from "./internal/contextual.js"
 import { checkSignature, KernelImpl, kernelOf, PreparedImpl } from "./internal/kernel.js"
 import { LibraryImpl, ModuleImpl } from "./internal/module.js"
+import type { Task } from "./internal/task.js"
 import { instance } from "./internal/validate.js"
 import type * as Param from "./Param.js"
 
@@ -90,15 +91,18 @@ export const get: {
   })
 
 /** A launch that has to wait for the driver or the queue, or that goes into a graph. */
-const launchLater = (kernel: KernelImpl, config: LaunchConfig, args: ReadonlyArray<unknown>) =>
-  run(function* (caller) {
-    const route = routeOf(caller)
-    if (recordingOf(route) !== undefined) return void record(route, [kernel.prepare(config, args)])
-    const stream = streamFor(route, kernel.core)
-    kernel.assertLive()
-    yield* stream.admitLaunch()
-    kernel.launch(stream, config, args)
-  })
+function* launchLater(
+  route: Route | undefined,
+  kernel: KernelImpl,
+  config: LaunchConfig,
+  args: ReadonlyArray<unknown>
+): Task<void> {
+  if (recordingOf(route) !== undefined) return void record(route, [kernel.prepare(config, args)])
+  const stream = streamFor(route, kernel.core)
+  kernel.assertLive()
+  yield* stream.admitLaunch()
+  kernel.launch(stream, config, args)
+}
 
 /**
  * Queues the kernel on the fiber's stream, behind earlier work on its buffers from any stream. It does not wait for
@@ -114,7 +118,8 @@ export const launch = <Args extends ReadonlyArray<unknown>>(
       const self = kernelOf(kernel)
       const route = routeOf(fiber)
       const stream = streamFor(route, self.core)
-      if (route?.recording !== undefined || !stream.admitsLaunch()) return launchLater(self, config, args)
+      if (route?.recording !== undefined || !stream.admitsLaunch())
+        return run(() => launchLater(route, self, config, args))
       self.launch(stream, config, args)
       return Exit.void
     } catch (thrown) {

@@ -146,9 +146,7 @@ export class Bindings {
     if (!this.exists(saved)) {
       // As when the driver destroys a current context: its place on the stack goes, and what lies below stays.
       if (depth >= 0) check("cuCtxSetCurrent", this.api.cuCtxSetCurrent(0))
-    } else if (depth < 0) {
-      check("cuCtxPushCurrent_v2", this.api.cuCtxPushCurrent_v2(saved.handle))
-    } else {
+    } else if (depth >= 0 || this.api.cuCtxPushCurrent_v2(saved.handle) !== Status.SUCCESS) {
       this.set(saved.handle)
     }
   }
