@@ -1,4 +1,5 @@
 /** Turns whatever running work throws into the sticky status that a GPU would give. */
+import type { FaultLocation } from "../errors/CudaError.js"
 import { Status } from "../errors/status.js"
 import { Refusal } from "./model.js"
 import { type FaultKind, KernelFault } from "./ptx/types.js"
@@ -17,10 +18,17 @@ const statusOf: Record<FaultKind, number> = {
 export const messageOf = (cause: unknown): string =>
   cause instanceof Error ? cause.message : typeof cause === "string" ? cause : "a value that is not an Error"
 
+/** A test runner prints an error's message and seldom its fields. */
+const placeOf = ({ block, kernel, ptxLine, source, thread }: FaultLocation): string =>
+  `It happened in kernel ${kernel}, block (${block.join(", ")}), thread (${thread.join(", ")})` +
+  (ptxLine === undefined ? "" : `, at PTX line ${ptxLine}`) +
+  (source === undefined ? "" : ` (${source.file}:${source.line})`)
+
 export const faultOf = (cause: unknown): Refusal => {
   if (cause instanceof Refusal) return cause
   if (cause instanceof KernelFault) {
-    return new Refusal(statusOf[cause.kind], { message: cause.message, location: cause.location })
+    const { kind, location, message } = cause
+    return new Refusal(statusOf[kind], { message: `${message}. ${placeOf(location)}`, location })
   }
   return new Refusal(Status.LAUNCH_FAILED, { message: `the mock driver could not run the work: ${messageOf(cause)}` })
 }

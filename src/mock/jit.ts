@@ -11,6 +11,8 @@ import { parseProgram } from "./ptx/index.js"
 import { type Program, PtxError } from "./ptx/types.js"
 
 const ABORTED = "ptxas fatal   : Ptx assembly aborted due to errors"
+export const UNOPENED =
+  "The mock driver cannot expand this fatbin's compressed code: zstd needs Node.js 22.15, and an entry may be 16 MiB. Build it with `nvcc --compress-mode=none`, or load PTX"
 const LAST_JIT_OPTION = 34
 
 /** Reads a JIT option list. The logs write through it later, so the caller must keep it alive, as for the driver. */
@@ -84,10 +86,10 @@ const inspect = (bytes: Uint8Array, logs: Logs): ImageInfo => {
 
 /** `bytes` runs to the end of the caller's buffer, unless the caller gave a size. */
 export const readUnit = (machine: Machine, bytes: Uint8Array, sized: boolean, logs: Logs): Unit => {
-  const { architectures, byteLength, kernels, kind, ptx } = inspect(bytes, logs)
+  const { architectures, byteLength, kernels, kind, ptx, unopened } = inspect(bytes, logs)
   const tooNew = ptx === undefined ? undefined : versionProblem(machine, ptx)
   if (kind !== "ptx" && (tooNew === undefined || kernels.some(({ params }) => params !== undefined))) {
-    return { ptx: tooNew === undefined ? ptx : undefined, kernels, architectures }
+    return { ptx: tooNew === undefined ? ptx : undefined, kernels, architectures, unopened }
   }
   if (kind === "ptx" && byteLength === bytes.length && !sized) {
     machine.reject("invalid argument", Status.INVALID_IMAGE, "was given PTX with no NUL before the end of its buffer")
@@ -107,9 +109,16 @@ export const readUnit = (machine: Machine, bytes: Uint8Array, sized: boolean, lo
   return { ptx, kernels: [], architectures: [] }
 }
 
-export const checkTarget = ({ architectures, ptx }: Unit, { architecture }: Device, logs: Logs): void => {
+export const checkTarget = (
+  { architectures, kernels, ptx, unopened }: Unit,
+  { architecture }: Device,
+  logs: Logs
+): void => {
   const sameFamily = (built: number) => Math.floor(built / 10) === Math.floor(architecture / 10)
-  if (architectures.some((built) => built <= architecture && sameFamily(built))) return
+  const suited = architectures.some((built) => built <= architecture && sameFamily(built))
+  // A GPU might run what is in there, so the refusal must not blame the architecture.
+  if (unopened && ptx === undefined && (!suited || kernels.length === 0)) failWith(logs, Status.INVALID_PTX, UNOPENED)
+  if (suited) return
   if (ptx !== undefined) {
     const [, number = 0, suffix] = /\.target\b[\w\s,]*?\bsm_(\d+)([af])?/.exec(headerOf(ptx)) ?? []
     const target = Number(number)
@@ -148,5 +157,6 @@ export const buildImage = (units: ReadonlyArray<Unit>, device: Device | undefine
   for (const [name, kernel] of program?.kernels ?? []) kernels.set(name, kernel)
   logs.info([...kernels.keys()].map((name) => `ptxas info    : Compiling entry function '${name}'`).join("\n"))
   const silent = { info: () => {}, error: () => {} }
-  return { program, kernels, check: (other) => units.forEach((unit) => checkTarget(unit, other, silent)) }
+  const unopened = units.some((unit) => unit.unopened)
+  return { program, kernels, unopened, check: (other) => units.forEach((unit) => checkTarget(unit, other, silent)) }
 }

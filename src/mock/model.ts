@@ -150,6 +150,8 @@ export interface KernelEntry extends Omit<KernelInfo, "params"> {
 
 /** A parsed image, not yet tied to a device. */
 export interface Image {
+  /** Whether there is compressed code that the mock could not read. */
+  readonly unopened: boolean
   readonly program: Program | undefined
   readonly kernels: ReadonlyMap<string, KernelEntry>
   /** Refuses a device that could not load it. */
@@ -201,6 +203,7 @@ export interface Unit {
   /** Kernels in machine code, and the architectures that it is for. */
   readonly kernels: ReadonlyArray<Pick<KernelEntry, "name" | "params">>
   readonly architectures: ReadonlyArray<number>
+  readonly unopened?: boolean | undefined
 }
 
 export interface Link {

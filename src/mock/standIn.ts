@@ -26,7 +26,8 @@ const arrayTypes: ArrayTypes = {
   f16: Uint16Array,
   bf16: Uint16Array,
   f32: Float32Array,
-  f64: Float64Array
+  f64: Float64Array,
+  bool: Uint8Array
 }
 
 const arrayTypeOf = <Type extends keyof Arrays>(type: Type): ArrayTypes[Type] => {

@@ -116,6 +116,7 @@ export interface Arrays {
   bf16: Uint16Array
   f32: Float32Array
   f64: Float64Array
+  bool: Uint8Array
 }
 
 /** One launch, as a stand-in sees it. Parameters are numbered from 0. */
@@ -126,7 +127,7 @@ export interface StandInLaunch {
   readonly threads: number
   /** Dynamic shared memory per block. */
   readonly sharedBytes: number
-  /** A scalar parameter. A `bool` is a `"u8"`, and a pointer's address a `"u64"`. */
+  /** A scalar parameter. A `bool` is 0 or 1, and a pointer's address is a `"u64"`. */
   readonly scalar: <Type extends keyof Arrays>(index: number, type: Type) => Arrays[Type][number]
   /** The bytes of a parameter passed by value. */
   readonly struct: (index: number) => DataView

@@ -1,3 +1,6 @@
+import { Effect, Layer } from "effect"
+import { Cuda, CudaModule, Kernel, Param } from "effect-cuda"
+import { MockDriver } from "effect-cuda/testing"
 import assert from "node:assert"
 import { execFileSync } from "node:child_process"
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
@@ -6,6 +9,7 @@ import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { Status } from "../../src/errors/status.js"
 import type { StandIn } from "../../src/mock/types.js"
+import { fatbin } from "../image/fixtures.js"
 import { describeWith, findInToolkit } from "../support/toolkit.js"
 import { header, ok, openMock, ptx } from "./raw.js"
 
@@ -24,6 +28,7 @@ describe("a stand-in", () => {
 
   it("gets arrays with their usual methods, by address too", async () => {
     const standIn: StandIn = ({ array, scalar, struct }) => {
+      assert.equal(array(0, "bool").length, 16)
       array(0, "u32").fill(struct(1).getUint32(0, true))
       array(scalar(0, "u64") + 4n, "u32", 2).set([...array(0, "u32", 2)].map((word) => word + 1))
     }
@@ -86,6 +91,31 @@ describe("a PTX kernel", () => {
     expect(["8.2", "8.3"].map(load)).toEqual([0, 222])
     expect([raw.library.has("cuFuncGetParamInfo"), raw.library.has("cuCtxGetId")]).toEqual([false, true])
     expect(api.cuCtxRecordEvent(context, raw.event())).toBe(Status.CALL_REQUIRES_NEWER_DRIVER)
+  })
+})
+
+describe("a fatbin with entries that cannot be expanded", () => {
+  /** Marks the cubin (0) or the PTX (1) as packed in an unknown way. */
+  const closed = (...entries: Array<number>) => {
+    const bytes = fatbin()
+    const starts = [16, 16 + 64 + bytes.readUInt32LE(16 + 8)]
+    for (const entry of entries) bytes.writeUInt32LE(1, starts[entry]! + 16)
+    return bytes
+  }
+
+  it.each([
+    ["its machine code suits", 9, closed(1), "UnsupportedOperation"],
+    ["only its PTX suits", 8, closed(1), "ModuleLoadFailure"],
+    ["nothing can be read", 9, closed(0, 1), "ModuleLoadFailure"]
+  ])("says so when %s", async (_, major, image, _tag) => {
+    const launch = Effect.gen(function* () {
+      const kernel = yield* Kernel.get(yield* CudaModule.load(image), "store", [Param.u64, Param.u32])
+      yield* Kernel.launch(kernel, { grid: 1, block: 1 }, 0, 0)
+    })
+    const mock = MockDriver.layer({ devices: [{ computeCapability: { major, minor: 0 } }] })
+    const Gpu = Layer.provide(Cuda.layer(), mock)
+    const error = await launch.pipe(Effect.scoped, Effect.flip, Effect.provide(Gpu), Effect.runPromise)
+    expect(error).toMatchObject({ _tag, message: expect.stringContaining("--compress-mode=none") })
   })
 })
 

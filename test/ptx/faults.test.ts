@@ -138,6 +138,12 @@ describe.each(buildNames)("a kernel with a bug, built for %s", (build) => {
     })
   })
 
+  it("advises __syncwarp only for a race within a warp", () => {
+    const advice = (same: number) => faultOf("overwrite", { block: same + 1, detectRaces: true }, ints(), same).message
+    expect(advice(31)).toContain("__syncwarp()")
+    expect(advice(32)).toContain("Put __syncthreads() between")
+  })
+
   it("names an unsupported instruction, and runs the module's other kernels", () => {
     const obstacle = instance.unsupported("tensorCores")
     expect(obstacle?.instruction).toMatch(/^wmma\.load/)
@@ -162,7 +168,9 @@ describe("through the public API", () => {
         _tag: "DeviceFault",
         location: { kernel: "atomicAt", source: lineWith("KERNEL atomicAt") }
       })
-      expect(error.message).toContain("freed")
+      expect(error.message).toMatch(
+        /freed.*kernel atomicAt, block \(0, 0, 0\), thread \(0, 0, 0\), at PTX line \d+ \(faults\.cu:\d+\)/
+      )
     }).pipe(Effect.scoped, Effect.provide(Mock))
   )
 

@@ -42,20 +42,22 @@ const inspectFatbin = (bytes: Buffer): ImageInfo => {
   const sorted = entries.toSorted((a, b) => a.architecture - b.architecture)
   const kernels = new Map<string, KernelInfo>()
   let ptx: string | undefined
+  let unopened = false
   for (const entry of sorted) {
-    const info = inspectEntry(entry)
+    if (entry.kind === "other") continue
+    const contents = entry.contents()
+    unopened ||= contents === undefined
+    const info = contents && inspectEntry(entry, contents)
     ptx ??= info?.ptx
     for (const kernel of info?.kernels ?? []) {
       if (kernels.get(kernel.name)?.params === undefined) kernels.set(kernel.name, kernel)
     }
   }
   const architectures = [...new Set(sorted.map(({ architecture }) => architecture))]
-  return { kind: "fatbin", byteLength, kernels: [...kernels.values()], architectures, ptx }
+  return { kind: "fatbin", byteLength, kernels: [...kernels.values()], architectures, ptx, unopened }
 }
 
-const inspectEntry = (entry: FatbinEntry): ImageInfo | undefined => {
-  const contents = entry.kind === "other" ? undefined : entry.contents()
-  if (contents === undefined) return undefined
+const inspectEntry = (entry: FatbinEntry, contents: Uint8Array): ImageInfo | undefined => {
   // The driver opens only the entry that suits the device, so an unreadable one does not condemn the rest.
   return unlessRefused(() => (entry.kind === "ptx" ? inspectPtx : inspectCubin)(asBuffer(contents)))
 }

@@ -28,6 +28,8 @@ export interface ImageInfo {
   readonly architectures: ReadonlyArray<number>
   /** The text of a PTX image, or the readable PTX for the oldest architecture in a fatbin. */
   readonly ptx: string | undefined
+  /** Whether a fatbin has code that is compressed in a way or to a size that is not read here. */
+  readonly unopened?: boolean
 }
 
 /** An image that passed the checks, in memory that nothing else can change. */

@@ -2,6 +2,7 @@
 import { FunctionAttribute, LaunchAttribute } from "../../driver/constants.js"
 import { readU64, Struct } from "../../driver/structs.js"
 import { Status } from "../../errors/status.js"
+import { UNOPENED } from "../jit.js"
 import { type Machine, viewOf } from "../Machine.js"
 import { type Func, refuse, type Step, type Usable } from "../model.js"
 import type { Dim3, KernelInfo, Launch } from "../ptx/types.js"
@@ -111,7 +112,7 @@ const starterOf = (machine: Machine, func: Func, layout: KernelInfo["params"], l
   if (instance === undefined || image.program?.kernels.has(kernel) !== true) {
     return refuse(
       Status.NOT_SUPPORTED,
-      `kernel ${kernel} is machine code, which the mock driver cannot run. ${cure}, or load PTX`
+      `kernel ${kernel} is machine code, which the mock driver cannot run. ${cure}${image.unopened ? `. ${UNOPENED}` : ", or load PTX"}`
     )
   }
   const obstacle = instance.unsupported(kernel)

@@ -117,10 +117,11 @@ export class RaceDetector {
   private fault(thread: Thread, access: Access, earlier: Visit): KernelFault {
     const { action, position } = earlier.access
     const source = position.source === undefined ? "" : ` (${position.source.file}:${position.source.line})`
+    const barrier = earlier.thread >> 5 === thread.index >> 5 ? "__syncthreads() or __syncwarp()" : "__syncthreads()"
     return thread.describeFault(
       "race",
       `This ${access.action} of shared memory races with the ${action} by ${earlier.name} at PTX line ${position.line}${source}. ` +
-        "Put __syncthreads() or __syncwarp() between them",
+        `Put ${barrier} between them`,
       access.position
     )
   }
