@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer"
 import { makeToolchain } from "../driver/nvrtc/index.js"
 import { Compiler } from "../resources/Compiler.js"
 import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "../resources/compiler/diskCache.js"
-import { FileSystemTag } from "../resources/compiler/readFile.js"
+import { FileSystemTag, localPath } from "../resources/compiler/readFile.js"
 import { makeCompiler } from "../resources/compiler/service.js"
 
 export interface Options {
@@ -14,27 +14,32 @@ export interface Options {
    * The NVRTC library, or a folder that it is installed in, which is then the only place tried. The default is
    * `EFFECT_CUDA_NVRTC`, and without that, a search of the usual places.
    */
-  readonly library?: string | undefined
+  readonly library?: string | URL | undefined
 }
 
 export interface DiskCacheOptions extends Options {
   /** Where the cache goes. The default is `EFFECT_CUDA_CACHE`, and without that, the user's cache folder. */
-  readonly directory?: string | undefined
+  readonly directory?: string | URL | undefined
   /** The most that the cache may hold. The default is 256 MiB. Anything but a size logs a warning and means that. */
   readonly maxBytes?: number | undefined
 }
 
 const DEFAULT_MAX_BYTES = 256 * 2 ** 20
 
-/** An option if it is given, or else a setting. */
-const setting = (given: unknown, name: string) =>
-  typeof given === "string" && given !== ""
-    ? Effect.succeed(given)
-    : Effect.orElseSucceed(Config.string(name), () => "")
+/** An option's path if it is given, or else a setting. */
+const setting = (option: string, given: unknown, name: string) =>
+  Effect.gen(function* () {
+    const path = localPath(given)
+    if (path !== undefined) return path
+    if (given !== undefined && given !== "") {
+      yield* Effect.logWarning(`Nvrtc: ${option} must be a path or a file: URL. Using the default instead of`, given)
+    }
+    return yield* Effect.orElseSucceed(Config.string(name), () => "")
+  })
 
 const make = (options: Options | undefined, disk: DiskCache) =>
   Effect.gen(function* () {
-    const library = yield* setting(options?.library, "EFFECT_CUDA_NVRTC")
+    const library = yield* setting("library", options?.library, "EFFECT_CUDA_NVRTC")
     const toolchain = yield* Effect.acquireRelease(
       Effect.sync(() => makeToolchain(library)),
       (toolchain) => Effect.promise(() => toolchain.close())
@@ -47,7 +52,8 @@ const openDiskCache = (options: DiskCacheOptions | undefined) =>
     const maxBytes = options?.maxBytes ?? DEFAULT_MAX_BYTES
     const valid = typeof maxBytes === "number" && maxBytes >= 0
     if (!valid) yield* Effect.logWarning("Nvrtc: maxBytes must be 0 or more. Using the default instead of", maxBytes)
-    const directory = (yield* setting(options?.directory, "EFFECT_CUDA_CACHE")) || (yield* Effect.try(defaultDirectory))
+    const directory =
+      (yield* setting("directory", options?.directory, "EFFECT_CUDA_CACHE")) || (yield* Effect.try(defaultDirectory))
     return makeDiskCache(yield* FileSystemTag, directory, valid ? maxBytes : DEFAULT_MAX_BYTES)
   }).pipe(
     Effect.orElse(() =>

@@ -135,6 +135,8 @@ export const compileFile: Compile<string | URL, Compiler | FileSystem> = (file: 
     const source = yield* readFile(path, maxSourceBytes, (message) => sourceFailure(path, message))
     // The compiler has a working directory of its own, which it would put before a relative name in line information.
     const named =
-      typeof options === "object" && options !== null ? { ...options, fileName: options.fileName ?? resolve(path) } : options
+      typeof options === "object" && options !== null
+        ? { ...options, fileName: options.fileName ?? resolve(path) }
+        : options
     return yield* run(source, named)
   })

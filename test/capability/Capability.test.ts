@@ -152,6 +152,7 @@ describe("Capability.decide", () => {
   it.each<[unknown, string]>([
     [null, "needs"],
     [{ device: -1 }, "device"],
+    [{ minCapability: sm(9, 0) }, "minCapability"],
     [{ minComputeCapability: 8.6 }, "minComputeCapability"],
     [{ minComputeCapability: sm(NaN, 0) }, "minComputeCapability.major"],
     [{ requiredKernels: "k" }, "requiredKernels"],

@@ -3,6 +3,7 @@ import { Deferred, Effect, Exit, Fiber, Logger } from "effect"
 import { Compiler, Nvrtc } from "effect-cuda"
 import * as fs from "node:fs"
 import { join } from "node:path"
+import { pathToFileURL } from "node:url"
 import { FileSystem } from "@effect/platform/FileSystem"
 import { describe, expect, it } from "vitest"
 import type { Job, Output } from "../../src/driver/nvrtc/protocol.js"
@@ -194,6 +195,12 @@ describeNvrtc("a compiler's cache", () => {
       { ...first, origin: "disk" },
       { ...first, origin: "memory" }
     ])
+  })
+
+  it("goes in a folder that is named by a URL", async () => {
+    const path = scratch()
+    await alone(toPtx(storing(1)), Nvrtc.layerWithDiskCache({ directory: pathToFileURL(path()) }))
+    expect(fs.readdirSync(path("compiled"))).toHaveLength(1)
   })
 
   it("runs NVRTC once for concurrent requests", async () => {

@@ -1,3 +1,4 @@
+import { relative } from "node:path"
 import { Compiler } from "effect-cuda"
 import { describe, expect, it } from "vitest"
 import { inspectImage } from "../../src/driver/image/index.js"
@@ -26,6 +27,21 @@ describeNvrtc("compiling with no GPU", () => {
   it.each(Object.entries(forms))("takes source as %s", async (_, form) => {
     const source = `// Zoë 🚀\n#define TWO_LINES \\\n 77\n${store.replace("VALUE", "TWO_LINES + __LINE__")}`
     expect((await run(toPtx(form(source)))).image).toMatch(/\b81;/)
+  })
+
+  it("takes texts that were joined with their byte order marks, and CRLF that was converted twice", async () => {
+    const source = `#define VALUE \\\r\r\n 4321\r\r\n\ufeff${store}`
+    expect((await run(toPtx(source))).image).toMatch(/\b4321;/)
+  })
+
+  it("takes a standard among the flags without a warning", async () => {
+    const { image, warnings } = await run(toPtx(store, { defines: { VALUE: "__cplusplus" }, flags: ["-std=c++20"] }))
+    expect([/\b202002;/.test(String(image)), warnings]).toEqual([true, []])
+  })
+
+  it("gives the true path in line information for a file named by a relative one", async () => {
+    const file = scratch({ "k.cu": storing(1) })("k.cu")
+    expect((await run(fileToPtx(relative(".", file), { lineInfo: true }))).image).toContain(`"${file}"`)
   })
 
   it("passes defines of every type", async () => {
@@ -103,6 +119,18 @@ describeNvrtc("a failed compile", () => {
   it.each<[string, string, Compiler.Options, RegExp]>([
     ["a host header", "#include <stdio.h>", {}, /no host headers/],
     ["a missing header", '#include "mine.h"', {}, /includePaths/],
+    ["a missing header named like the toolkit's", '#include "cuda_utils.h"', {}, /\nAdd the header's folder/],
+    ["a system header", "#include <sys/time.h>", {}, /no host headers/],
+    ["a Windows path", '#include "absent\\mine.h"', {}, /path with `\/`/],
+    ["a C type", "__device__ uint32_t x;", {}, /cuda\/std\/cstdint/],
+    ["a no-break space", "__device__ int\u00a0x;", {}, /Retype the line/],
+    ["a suffix that does not exist", storing(1), { architecture: "sm_80a" }, /sm_80a/],
+    [
+      "a misspelt kernel",
+      "// __global__ void old()\ntemplate <class T> __global__ void __launch_bounds__(64) fill(T*) {}\n__global__ void\nk() {}",
+      { names: ["fil<int>"] },
+      /It declares: fill, k\.$/
+    ],
     ["host code", "int main() {}", {}, /Remove the host code/],
     ["an undefined function", "__device__ int f(); __global__ void k(int* x) { *x = f(); }", {}, /relocatable: true/],
     ["bad assembly", '__global__ void k() { asm("bad;"); }', {}, /known instruction: 'bad'/],
@@ -131,6 +159,7 @@ describe("input that is refused before NVRTC is needed", () => {
     ["nothing", " \n", /is empty/],
     ["an interior NUL", `${store}\0${store}`, /NUL on line 2/],
     ["PTX", ptx, /is PTX, not CUDA C\+\+/],
+    ["PTX under a licence", `/* Licence\n */\n${ptx}`, /is PTX, not CUDA C\+\+/],
     ["a cubin", cubin(), /compiled code/],
     ["a Git LFS pointer", "version https://git-lfs.github.com/spec/v1\n", /git lfs pull/],
     ["a file name", "kernels/scale.cu", /compileFile/],
@@ -145,6 +174,7 @@ describe("input that is refused before NVRTC is needed", () => {
   it.each<[string, unknown]>([
     ["architecture", { architecture: "sm90" }],
     ["architecture", { architecture: undefined }],
+    ["define", { define: { A: 1 } }],
     ["standard", { standard: "c99" }],
     ["fastMath", { fastMath: 1 }],
     ["maxRegisters", { maxRegisters: 0 }],

@@ -110,6 +110,34 @@ describeNvrtc("headers", () => {
     expect(summary(await run(compile(9002)))).toBe("9002 compiler")
   })
 
+  it("in memory are found however their path is spelt", async () => {
+    const path = scratch({ "k.cu": `#include "./a.h"\n#include <b.h>\n${store}`, "a.h": "#error the file was used" })
+    const headers = { "a.h": "#define A 9000", "./b.h": "#define VALUE A + 5" }
+    expect(summary(await run(fileToPtx(path("k.cu"), { headers })))).toBe("9005 compiler")
+  })
+
+  it("recompile when edited in a folder that also has a copy of the toolkit's", async () => {
+    const path = scratch({
+      "cuda_fp16.h": "// Copyright NVIDIA Corporation",
+      "outer.h": '#include <cuda_fp16.h>\n#include "inner.h"',
+      "inner.h": "#define VALUE 9001"
+    })
+    const compile = toPtx(`#include <outer.h>\n${store}`, { includePaths: [pathToFileURL(path())] })
+    expect(summary(await run(compile))).toBe("9001 compiler")
+    writeFileSync(path("inner.h"), "#define VALUE 9002")
+    expect(summary(await run(compile))).toBe("9002 compiler")
+  })
+
+  it.each([
+    ["version https://git-lfs.github.com/spec/v1\n", /table\.h:1: .*git lfs pull/],
+    ["\n\0text", /table\.h:2: .*has a NUL/]
+  ])("that are not C++ are an error only where they are included: %j", async (text, message) => {
+    const path = scratch({ "k.cu": `#if TABLE\n#include "table.h"\n#endif\n${store}`, "table.h": text })
+    const compile = (TABLE: boolean) => fileToPtx(path("k.cu"), { defines: { TABLE, VALUE: 9004 } })
+    expect(summary(await run(compile(false)))).toBe("9004 compiler")
+    expect((await failure(compile(true))).message).toMatch(message)
+  })
+
   it("may be absent in a branch that is not taken", async () => {
     const compile = toPtx(`#ifndef __CUDACC_RTC__\n#include <vector>\n#endif\n#define VALUE 9003\n${store}`)
     expect([summary(await run(compile)), summary(await run(compile))]).toEqual(["9003 compiler", "9003 memory"])

@@ -31,6 +31,7 @@ export const forms: Readonly<Record<string, (text: string) => string | ArrayBuff
   "a string with a byte order mark": (text) => `\ufeff${text}`,
   "a string with a trailing NUL": (text) => `${text}\0`,
   "CRLF line ends": (text) => text.replaceAll("\n", "\r\n"),
+  "CR line ends": (text) => text.replaceAll("\n", "\r"),
   "a Buffer": (text) => Buffer.from(text),
   "an ArrayBuffer": (text) => new Uint8Array(Buffer.from(text)).buffer,
   "bytes with trailing NULs": (text) => Buffer.from(`${text}\0\0\0`),

@@ -11,14 +11,21 @@ const star = 0x2a
 const slash = 0x2f
 const questionMark = 0x3f
 
+/** LF, unless the start of the text has CR alone. */
+const lineEndOf = (text: Buffer): number => {
+  const head = text.subarray(0, 4096)
+  return head.subarray(0, -1).includes(carriageReturn) && !head.includes(newline) ? carriageReturn : newline
+}
+
 /** The offset of the first byte that is neither white space nor in a comment. */
 function* skipPreamble(text: Buffer, from: number): Steps<number> {
+  const lineEnd = String.fromCharCode(lineEndOf(text))
   let at = from
   for (let steps = 1; at < text.length; steps++) {
     const byte = text[at]!
     if (byte === 0x20 || (byte >= 0x09 && byte <= carriageReturn)) at++
     else if (byte === slash && (text[at + 1] === slash || text[at + 1] === star)) {
-      const close = text[at + 1] === slash ? "\n" : "*/"
+      const close = text[at + 1] === slash ? lineEnd : "*/"
       const end = text.indexOf(close, at + 2, "latin1")
       at = end < 0 ? text.length : end + close.length
     } else break
@@ -72,17 +79,18 @@ export function* cleanPtx(whole: Buffer): Steps<number> {
   return dirty < 0 ? text.length : yield* scrub(text)
 }
 
-/** Turns CRLF into LF, and each run of non-ASCII bytes in a comment or a string into a question mark. */
+/** Turns line ends into LF, and each run of non-ASCII bytes in a comment or a string into a question mark. */
 function* scrub(text: Buffer): Steps<number> {
   let state = "code" as "code" | "line" | "block" | "string"
+  const lineEnd = lineEndOf(text)
   let length = 0
   let line = 1
   let previous = 0
 
   const scrubSlice = (start: number, end: number) => {
     for (let at = start; at < end; at++) {
-      const byte = text[at]!
-      if (byte === carriageReturn && text[at + 1] === newline) continue
+      if (text[at] === carriageReturn && text[at + 1] === newline) continue
+      const byte = text[at] === lineEnd ? newline : text[at]!
       const before = previous
       previous = byte
       if (byte > 0x7f) {

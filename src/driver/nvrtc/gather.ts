@@ -8,8 +8,8 @@ import { runInTurns } from "../image/steps.js"
 import { findIncludes, type Include } from "./directives.js"
 import { stampOf, statOf } from "./files.js"
 import type { Program } from "./protocol.js"
-import { checkSourceSize, sourceText } from "./sourceText.js"
-import { isToolkitFolder } from "./toolkitHeaders.js"
+import { checkSourceSize, SourceError, sourceText } from "./sourceText.js"
+import { isToolkitFolder, isToolkitHeader } from "./toolkitHeaders.js"
 
 export interface Gathered {
   readonly program: Program
@@ -21,7 +21,8 @@ export interface Gathered {
 
 interface Folder {
   readonly path: string
-  readonly toolkit: boolean
+  /** Whose headers it holds. */
+  readonly owner: "user" | "toolkit" | "both"
 }
 
 /** A file to scan. One with no folder was given in memory. */
@@ -31,12 +32,28 @@ interface Unit {
   readonly folder?: string
 }
 
+const includeFolder = async (path: string): Promise<Folder> => ({
+  path,
+  owner: (await isToolkitFolder(path)) ? "both" : "user"
+})
+
+/** A file that is not C++ text is an error only if it is included, and the directive may be in a branch not taken. */
+const headerText = async (name: string, path: string, size: number): Promise<string> => {
+  try {
+    checkSourceSize(name, size)
+    return sourceText(name, await readFile(path))
+  } catch (error) {
+    if (!(error instanceof SourceError)) throw error
+    return `${"\n".repeat((error.line ?? 1) - 1)}#error "This file ${error.problem}"`
+  }
+}
+
 export const gather = async (
   program: Program,
   includePaths: ReadonlyArray<string>,
   toolkitFolders: () => Promise<ReadonlyArray<string>>
 ): Promise<Gathered> => {
-  const given = new Map(program.headers)
+  const given = new Map(program.headers.map(([name]) => [posix.normalize(name), name]))
   const main = resolve(program.fileName)
   const source: Unit = { name: program.fileName, text: program.source, folder: dirname(main) }
   const headers = new Map<string, Unit>(program.headers.map(([name, text]) => [name, { name, text }]))
@@ -46,31 +63,32 @@ export const gather = async (
 
   const searchPath = async () =>
     (folders ??= [
-      ...(await Promise.all(includePaths.map(async (path) => ({ path, toolkit: await isToolkitFolder(path) })))),
-      ...(await toolkitFolders()).map((path) => ({ path, toolkit: true }))
+      ...(await Promise.all(includePaths.map(includeFolder))),
+      ...(await toolkitFolders()).map((path): Folder => ({ path, owner: "toolkit" }))
     ])
 
   const load = async (path: string, size: number): Promise<string> => {
     const folder = await realpath(dirname(path))
     const name = join(folder, basename(path)).replaceAll(sep, "/")
     if (/["\n\\]/.test(name)) understood = false
-    checkSourceSize(name, size)
-    if (!headers.has(name)) headers.set(name, { name, folder, text: sourceText(name, await readFile(path)) })
+    if (!headers.has(name)) headers.set(name, { name, folder, text: await headerText(name, path, size) })
     return name
   }
 
   /** The name of the header's copy, or `undefined` to leave the directive to NVRTC. */
   const find = async ({ name, quoted }: Include, from: Unit): Promise<string | undefined> => {
-    const sibling = posix.join(posix.dirname(from.name), name)
-    if (quoted && from.folder === undefined && given.has(sibling)) return sibling
-    if (given.has(name)) return undefined
-    const own = quoted && from.folder !== undefined ? [{ path: from.folder, toolkit: false }] : []
-    for (const folder of isAbsolute(name) ? [{ path: "", toolkit: false }] : [...own, ...(await searchPath())]) {
+    const sibling = given.get(posix.join(posix.dirname(from.name), name))
+    if (quoted && from.folder === undefined && sibling !== undefined) return sibling
+    const inMemory = given.get(posix.normalize(name))
+    if (inMemory !== undefined) return inMemory === name ? undefined : inMemory
+    const own: Array<Folder> = quoted && from.folder !== undefined ? [{ path: from.folder, owner: "user" }] : []
+    for (const folder of isAbsolute(name) ? [{ path: "", owner: "user" }] : [...own, ...(await searchPath())]) {
       // Not `join`, which would take `..` back out of a symbolic link.
       const path = isAbsolute(name) ? name : `${folder.path}${sep}${name}`
       const stats = await statOf(path)
       if (!stats?.isFile()) continue
-      if (!folder.toolkit) return load(path, stats.size)
+      const toolkit = folder.owner === "both" ? await isToolkitHeader(path) : folder.owner === "toolkit"
+      if (!toolkit) return load(path, stats.size)
       stamps.add(stampOf(path, stats))
       return undefined
     }

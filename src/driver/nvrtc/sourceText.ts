@@ -6,7 +6,7 @@ import { asBuffer } from "../image/steps.js"
 export class SourceError extends Error {
   constructor(
     readonly file: string,
-    problem: string,
+    readonly problem: string,
     readonly line?: number
   ) {
     super(`${file} ${problem}`)
@@ -31,7 +31,13 @@ const decode = (bytes: Buffer): string => {
     .toString("utf16le")
 }
 
-/** The text as NVRTC accepts it: no byte order mark, no trailing NUL, and LF for CRLF. */
+/**
+ * NVRTC would run a `//` comment on past a lone CR. A byte order mark starts a later line where texts were joined, and
+ * CR CR LF is what converting CRLF a second time leaves.
+ */
+const cleanLines = (text: string): string => text.replace(/\r\r?\n|\r/g, "\n").replace(/^\ufeff/gm, "")
+
+/** The text as NVRTC accepts it: no byte order marks, no trailing NUL, and lines that end in LF. */
 export const sourceText = (file: string, input: string | Uint8Array): string => {
   checkSourceSize(file, input.length)
   const text = typeof input === "string" ? input : decode(asBuffer(input))
@@ -39,10 +45,10 @@ export const sourceText = (file: string, input: string | Uint8Array): string => 
     throw new SourceError(file, "is compiled code, not CUDA C++. Load it with CudaModule.load or CudaModule.fromFile.")
   }
   const nul = text.indexOf("\0")
-  const clean = text.slice(text.startsWith("\ufeff") ? 1 : 0, nul < 0 ? undefined : nul).replaceAll("\r\n", "\n")
+  const clean = cleanLines(nul < 0 ? text : text.slice(0, nul))
   if (nul >= 0 && text.slice(nul).replaceAll("\0", "") !== "") {
     const line = clean.split("\n").length
-    const problem = `has a NUL on line ${line}, where the compiler would stop reading. Remove it, or if the file is UTF-16, save it as UTF-8.`
+    const problem = `has a NUL on line ${line}, where the compiler would stop reading. Remove it, or if the file is UTF-16, UTF-32 or compressed, save it as plain UTF-8.`
     throw new SourceError(file, problem, line)
   }
   if (isLfsPointer(clean)) throw new SourceError(file, `is ${lfsCure}`)

@@ -8,7 +8,7 @@ import { namedToolkits, usualToolkits } from "./locate.js"
 /** One file from each of the packages that the headers come in. */
 const landmarks = ["cuda_fp16.h", "cuda/std/type_traits", "crt/mma.h"]
 
-/** Whether the folder is a toolkit's, whose many headers are not read for the cache's key. */
+/** Whether the folder has a toolkit's headers, which are too many to read for the cache's key. */
 export const isToolkitFolder = async (folder: string): Promise<boolean> =>
   (await Promise.all(landmarks.map((file) => statOf(join(folder, file))))).some(Boolean)
 
@@ -23,15 +23,25 @@ const besideLibrary = (library: string): Array<string> => {
   return [...withCccl(join(root, "include")), ...wheels.map((wheel) => join(root, "..", wheel, "include"))]
 }
 
-const majorVersionOf = async (include: string): Promise<number | undefined> => {
+/** Empty if the file cannot be read. */
+const startOf = async (path: string, bytes: number): Promise<string> => {
   try {
-    const file = await open(join(include, "cuda_runtime_api.h"))
-    const { buffer } = await file.read(Buffer.alloc(32 * 1024)).finally(() => file.close())
-    const version = /#define\s+CUDART_VERSION\s+(\d+)/.exec(buffer.toString("latin1"))?.[1]
-    return version === undefined ? undefined : Math.floor(Number(version) / 1000)
+    const file = await open(path)
+    const { buffer } = await file.read(Buffer.alloc(bytes)).finally(() => file.close())
+    return buffer.toString("latin1")
   } catch {
-    return undefined
+    return ""
   }
+}
+
+/** Tells a toolkit's header from the user's own in a folder that has both, such as a project's copy of `cuda_fp16.h`. */
+export const isToolkitHeader = async (path: string): Promise<boolean> =>
+  /copyright.*NVIDIA/i.test(await startOf(path, 2048))
+
+const majorVersionOf = async (include: string): Promise<number | undefined> => {
+  const text = await startOf(join(include, "cuda_runtime_api.h"), 32 * 1024)
+  const version = /#define\s+CUDART_VERSION\s+(\d+)/.exec(text)?.[1]
+  return version === undefined ? undefined : Math.floor(Number(version) / 1000)
 }
 
 /**

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import { type Code, FallbackReason } from "../../errors/FallbackReason.js"
 import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
+import { knownOptions } from "../internal/knownOptions.js"
 import { INT_MAX, integer, list, record, symbolName } from "../internal/validate.js"
 
 const names = (argument: string, value: ReadonlyArray<string> = []) =>
@@ -11,9 +12,11 @@ const version = (argument: string, value: Version): Version => ({
   minor: integer(`${argument}.minor`, value.minor, 0, INT_MAX)
 })
 
+const known = { device: true, minComputeCapability: true, requiredKernels: true, verifiedKernels: true } as const
+
 /** Fills in the defaults. It throws `ArgumentError`. */
 export const checkNeeds = (needs: Needs = {}) => {
-  const { device = 0, minComputeCapability = { major: 0, minor: 0 } } = record("needs", needs)
+  const { device = 0, minComputeCapability = { major: 0, minor: 0 } } = knownOptions("needs", needs, known)
   const verified = new Set(names("verifiedKernels", needs.verifiedKernels))
   return {
     ordinal: integer("device", device, 0, INT_MAX),

@@ -12,17 +12,22 @@ import { show } from "../internal/validate.js"
  */
 export const FileSystemTag = Context.GenericTag<FileSystem>("@effect/platform/FileSystem")
 
-/** A path, or a `file:` URL such as `new URL("kernel.cu", import.meta.url)`. */
-export const pathOf = (file: string | URL): Effect.Effect<string, InvalidArgument> =>
-  Effect.try({
-    try: () => {
-      const path = typeof file === "string" && !file.startsWith("file://") ? file : fileURLToPath(file)
-      if (path === "" || /[\0\r\n]/.test(path)) throw new TypeError()
-      return path
-    },
-    catch: () =>
-      new InvalidArgument({ argument: "file", message: `file must be a path or a file: URL, but got ${show(file)}.` })
-  })
+/** A path, or that of a `file:` URL such as `new URL("kernel.cu", import.meta.url)`. `undefined` for anything else. */
+export const localPath = (file: unknown): string | undefined => {
+  try {
+    const path = typeof file === "string" && !file.startsWith("file://") ? file : fileURLToPath(file as string | URL)
+    return path === "" || /[\0\r\n]/.test(path) ? undefined : path
+  } catch {
+    return undefined
+  }
+}
+
+export const pathOf = (file: string | URL): Effect.Effect<string, InvalidArgument> => {
+  const path = localPath(file)
+  if (path !== undefined) return Effect.succeed(path)
+  const message = `file must be a path or a file: URL, but got ${show(file)}.`
+  return Effect.fail(new InvalidArgument({ argument: "file", message }))
+}
 
 const explain = (error: PlatformError): string => {
   const reason = error._tag === "SystemError" ? error.reason : undefined

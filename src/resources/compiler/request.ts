@@ -5,7 +5,9 @@ import type { Program, Target } from "../../driver/nvrtc/protocol.js"
 import { SourceError, sourceText } from "../../driver/nvrtc/sourceText.js"
 import { ArgumentError } from "../../errors/thrown.js"
 import type { Options } from "../Compiler.js"
+import { knownOptions } from "../internal/knownOptions.js"
 import { flag, integer, list, mustBe, named, record } from "../internal/validate.js"
+import { localPath } from "./readFile.js"
 
 export interface Request {
   readonly program: Program
@@ -64,8 +66,37 @@ const extraFlag = (value: string, index: number): string => {
 
 const standards = { "c++11": 11, "c++14": 14, "c++17": 17, "c++20": 20 }
 
+/** NVRTC warns if it is given two, so the default gives way to one among the flags. */
+const standardOf = ({ flags, standard }: Options): Array<string> =>
+  standard === undefined && lines("flags", flags).some((value) => /^\s*--?std\b/.test(value))
+    ? []
+    : [`--std=c++${named("standard", standards, standard ?? "c++17")}`]
+
+const known = {
+  architecture: true,
+  fileName: true,
+  defines: true,
+  includePaths: true,
+  headers: true,
+  names: true,
+  standard: true,
+  fastMath: true,
+  lineInfo: true,
+  relocatable: true,
+  maxRegisters: true,
+  flags: true
+} as const
+
+export const checkOptions = (options: Options): Options => knownOptions("options", options, known)
+
+const folderPath = (folder: unknown, index: number): string => {
+  const path = localPath(folder)
+  if (path === undefined) throw mustBe(`includePaths[${index}]`, "a path or a file: URL", folder)
+  return resolve(path)
+}
+
 const flagsOf = (options: Options): Array<string> => [
-  `--std=c++${named("standard", standards, options.standard ?? "c++17")}`,
+  ...standardOf(options),
   ...(flag("fastMath", options.fastMath) ? ["--use_fast_math"] : []),
   ...(flag("lineInfo", options.lineInfo) ? ["--generate-line-info"] : []),
   ...(flag("relocatable", options.relocatable) ? ["--relocatable-device-code=true"] : []),
@@ -84,8 +115,8 @@ export const namedTarget = (architecture: unknown): Target => {
 const checkIsSource = (file: string, source: string): void => {
   if (!/\S/.test(source))
     throw new SourceError(file, "is empty. Check that the step which makes or reads it succeeded.")
-  const head = source.slice(0, 4096)
-  if (/^\.version \d+\.\d+\s+\.target /m.test(head) && /^(\s*\/\/.*\n)*\s*\.version/.test(head)) {
+  const head = source.slice(0, 4096).replace(/\/\/.*|\/\*[^]*?(?:\*\/|$)/g, " ")
+  if (/^\s*\.version\s+\d+\.\d+\s+\.target\s/.test(head)) {
     throw new SourceError(file, "is PTX, not CUDA C++. Load it with CudaModule.load or CudaModule.fromFile.")
   }
   if (source.length < 512 && /^[^\n;{#*]+\.cuh?$/.test(source) && !source.startsWith("//")) {
@@ -108,7 +139,7 @@ export const makeRequest = (input: unknown, options: Options, target: Target): R
   return {
     program: { fileName, source, headers },
     target,
-    includePaths: lines("includePaths", options.includePaths).map((path) => resolve(path)),
+    includePaths: Array.from(list("includePaths", options.includePaths ?? []), folderPath),
     flags: flagsOf(options),
     names: [...new Set(lines("names", options.names))].sort()
   }
