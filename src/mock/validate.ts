@@ -84,7 +84,7 @@ const checkDevice = (device: DeviceOptions, index: number): void => {
     expectInteger(device.computeCapability.minor ?? NaN, `${at}.computeCapability.minor`, 0, 9)
   }
   for (const [name, value] of Object.entries(device.attributes ?? {})) {
-    expect(Object.hasOwn(DeviceAttribute, name), `${at}.attributes.${name}`, "a name that Device.attribute takes")
+    expect(Object.hasOwn(DeviceAttribute, name), `${at}.attributes.${name}`, "a name that Device.getAttribute takes")
     expectInteger(value ?? NaN, `${at}.attributes.${name}`, name === "warpSize" ? 1 : -1, 2 ** 31 - 1)
   }
 }
