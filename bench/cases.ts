@@ -71,6 +71,8 @@ const pipeline = (work: "ring" | "map", title: string, count: number, size: numb
     const speedUp = (serial: string) => series[serial]?.map((ms, round) => ms / (series["pipelined"]?.[round] ?? NaN))
     const rows = [own(`${title} over serial`, "times", speedUp("serial"), ...targets)]
     if ("queued" in series) rows.push(own(`${title} over one stream, no waits`, "times", speedUp("queued")))
+    const most = series["copiesOnly"]?.map((ms, round) => (series["serial"]?.[round] ?? NaN) / ms)
+    if (most !== undefined) rows.push(own("  the most that the bus allows", "times", most))
     for (const stage of ["upload", "kernel", "download"])
       rows.push(own(`  its ${stage}`, "ms", series[stage]?.slice(0, 1)))
     return { rows, details: { ...request, milliseconds: series } }
@@ -179,13 +181,13 @@ const search = solo("search", async ({ mock }) => {
   return { rows: [...rows, own("search, share of the memory bandwidth", "%", [share], atLeast(70))], details }
 })
 
-const onHost = (name: string): Case => ({
+const onHost = (name: string, targets: Record<string, Array<Target>>): Case => ({
   name,
   needsGpu: false,
   extra: true,
   async run() {
     const details = await runProgram(name)
-    return { rows: rowsOf(details), details }
+    return { rows: rowsOf(details, targets), details }
   }
 })
 
@@ -243,6 +245,9 @@ export const cases: ReadonlyArray<Case> = [
   sweep,
   importing,
   search,
-  onHost("compile"),
-  onHost("ptx")
+  onHost("compile", { "compile: disk hit's speed-up": [atLeast(20)], "compile: longest stall": [worstAtMost(5)] }),
+  onHost("ptx", {
+    "mock: saxpy over a plain loop": [atMost(20)],
+    "mock: matrix product over a plain loop": [atMost(100)]
+  })
 ]

@@ -114,7 +114,13 @@ while (idle.length < ROUNDS) idle.push(await measure(() => sleep(200)))
 
 const host = { nvrtc: `${nvrtc.version.major}.${nvrtc.version.minor}`, node: process.version, cpu: cpus()[0]?.model }
 if (process.argv.includes("--json")) {
-  console.log(JSON.stringify({ ...host, rounds: ROUNDS, idle: summarise(idle), results }, null, 2))
+  // A row has a value for each kernel, first and later.
+  const all = Object.values(results)
+  const rows = [
+    ["disk hit's speed-up", "times", all.flatMap(({ diskHitSpeedup }) => Object.values(diskHitSpeedup))],
+    ["longest stall", "ms", all.flatMap(({ times }) => Object.values(times).map((time) => time.worstStallMs))]
+  ].map(([name, unit, values]) => ({ name: `compile: ${String(name)}`, unit, values: { "effect-cuda": values } }))
+  console.log(JSON.stringify({ rows, ...host, rounds: ROUNDS, idle: summarise(idle), results }, null, 2))
 } else {
   console.log(`NVRTC ${host.nvrtc}, Node ${host.node}, ${host.cpu}. Medians of ${ROUNDS}, for sm_90.`)
   for (const [name, { diskHitSpeedup, times }] of Object.entries(results)) {

@@ -1,14 +1,16 @@
 /**
  * How fast the mock driver runs kernels, against the same work as a plain JavaScript loop.
  *
- *   npx tsx bench/ptx.ts
+ *   npx tsx bench/ptx.ts [--json]
  *
+ * saxpy is over 1,000,000 elements, and the tiled matrix product is 256×256.
  * Each figure is the least processor time of several runs, and leaves out translation and copies.
  */
 import { load } from "../test/ptx/engine.js"
 import { compiled } from "../test/ptx/fixtures.js"
 
 const RUNS = 12
+const json = process.argv.includes("--json")
 
 const fastest = (prepare: () => () => unknown): number =>
   Math.min(
@@ -40,42 +42,37 @@ const matmulLoop = (a: Float32Array, b: Float32Array, c: Float32Array, n: number
 const ptx = compiled("algebra", "13-sm75")
 const module = load(ptx)
 
-const report = (name: string, limit: number, loop: () => void, ...launch: Parameters<typeof module.start>) => {
+const rows: Array<{ name: string; unit: string; values: { "effect-cuda": [number] } }> = []
+
+const note = (name: string, unit: string, value: number) => {
+  rows.push({ name, unit, values: { "effect-cuda": [value] } })
+  if (!json) console.log(`${name}: ${value.toFixed(1)} ${unit}`)
+}
+
+const report = (name: string, loop: () => void, ...launch: Parameters<typeof module.start>) => {
   const plain = fastest(() => loop)
   const mock = fastest(() => {
     const { run } = module.start(...launch)
     return () => run.step(Infinity)
   })
-  console.log(
-    `${name}: ${mock.toFixed(1)} ms, loop ${plain.toFixed(2)} ms, ${(mock / plain).toFixed(1)}x (target ${limit}x)`
-  )
+  note(`mock: ${name}`, "ms", mock)
+  note(`mock: ${name} over a plain loop`, "times", mock / plain)
 }
 
 // First, because the peak never goes down.
 for (const blocks of [100, 100_000]) {
   module.run("saxpy", { grid: blocks, block: 256 }, 0, random(1), random(1), 0)
-  console.log(`peak resident memory after ${blocks} blocks: ${(process.resourceUsage().maxRSS / 1024).toFixed(0)} MiB`)
+  note(`mock: peak memory after ${blocks} blocks`, "MiB", process.resourceUsage().maxRSS / 1024)
 }
 
 const n = 1_000_000
 const [x, y] = [random(n), random(n)]
 const bitsOfA = new Int32Array(Float32Array.of(1.7).buffer)[0]!
-report(
-  "saxpy, 1,000,000 elements",
-  20,
-  () => saxpyLoop(1.7, x, y),
-  "saxpy",
-  { grid: Math.ceil(n / 256), block: 256 },
-  bitsOfA,
-  x,
-  y,
-  n
-)
+report("saxpy", () => saxpyLoop(1.7, x, y), "saxpy", { grid: Math.ceil(n / 256), block: 256 }, bitsOfA, x, y, n)
 
 const [a, b, c] = [random(256 * 256), random(256 * 256), random(256 * 256)]
 report(
-  "tiled matrix product, 256x256",
-  100,
+  "matrix product",
   () => matmulLoop(a, b, c, 256),
   "matmulTiled",
   { grid: [16, 16, 1], block: [16, 16, 1] },
@@ -87,4 +84,5 @@ report(
 
 const debug = compiled("cub", "13-sm80-debug")
 const parsing = fastest(() => () => load(debug))
-console.log(`parsing: ${(debug.length / parsing / 1000).toFixed(0)} MB/s (${(debug.length / 1e6).toFixed(1)} MB)`)
+note("mock: parsing", "MB/s", debug.length / parsing / 1000)
+if (json) console.log(JSON.stringify({ rows }))

@@ -84,7 +84,13 @@ const ring = (kernels, size) =>
         const free = [...slots]
         const setup = Effect.sync(() => free.pop() ?? first)
         const overlapped = Stream.fromIterable(items).pipe(Pipeline.ring({ depth: DEPTH, setup, run }))
+        const bothWays = [
+          DeviceBuffer.copy({ from: first.source, to: first.input }),
+          DeviceBuffer.copy({ from: first.output, to: first.target })
+        ].map((copy) => CudaStream.isolated(Effect.replicateEffect(copy, count)))
         const series = {
+          // The bus is the limit where it cannot carry both directions at full speed.
+          copiesOnly: yield* timeOnce(Effect.all(bothWays, { concurrency: 2 })),
           pipelined: yield* timeOnce(Stream.runDrain(overlapped)),
           serial: yield* timeOnce(Effect.forEach(items, (item) => run(item, first))),
           queued: yield* timeOnce(Effect.andThen(Effect.replicateEffect(queue(first), count), CudaStream.synchronize()))

@@ -122,7 +122,9 @@ describeFake("Capability.probe with NCCL", ({ directory }) => {
   it.runIf(process.platform === "linux")("on Linux, reads its version in another process", async () => {
     const { nccl, path } = await withNccl("return *version = 22705, 0;")
     expect(nccl).toEqual({ path, version: sm(2, 27) })
-    expect(JSON.stringify(process.report.getReport())).not.toContain("libnccl")
+    expect(JSON.stringify((process.report.getReport() as { sharedObjects: unknown }).sharedObjects)).not.toContain(
+      "libnccl"
+    )
   })
 
   it("outlives one that crashes", async () => expect((await withNccl("__builtin_trap();")).nccl).toBeUndefined())

@@ -64,6 +64,7 @@ conformance("contexts", ({ bare, test }) => {
       expect(yield* CudaContext.apiVersion(context)).toBe(3020)
       const [first, second] = [yield* primary, yield* primary]
       expect([Equal.equals(first, second), Equal.equals(first, context)]).toEqual([true, false])
+      expect(yield* CudaContext.getFlags(first)).toMatchObject({ scheduling: "auto", mapHost: true })
       expect(first.id).not.toBe(context.id)
       expect(JSON.parse(String(context))).toMatchObject({ _id: "CudaContext", ownership: "explicit", state: "valid" })
       yield* refuses(CudaContext.make(device, { scheduling: untyped("fast") }), "scheduling")

@@ -222,6 +222,11 @@ conformance("kernels", ({ test }) => {
       ] as const
       for (const [argument, config] of bad)
         yield* refuses(Kernel.launch(kernel, untyped({ ...one, ...config }), out), argument)
+      // A refused launch has already written its grid, which a repeat of the last good one must not inherit.
+      yield* Kernel.launch(kernel, { grid: 1, block: 2 }, out)
+      yield* refuses(Kernel.launch(kernel, { grid: 3, block: 0 }, out), "block")
+      yield* Kernel.launch(kernel, { grid: 1, block: 2 }, out)
+      expect((yield* read(out)).slice(0, 4)).toEqual([0, 1, 0, 0])
       yield* Kernel.launch(kernel, { grid: [2, 3, 4], block: [5, 3, 2] }, out)
       expect(yield* read(out)).toEqual(Array.from({ length: 720 }, (_, index) => index))
     }))

@@ -136,7 +136,7 @@ const contexts = (test: RawTest): void => {
     const context = raw.current()
     const limit = (id: number) => result((out) => api.cuCtxGetLimit(out, id))
     expect(result((out) => api.cuCtxGetApiVersion(context, out))).toBe(3020)
-    expect(result((out) => api.cuCtxGetFlags(out))).toBe(8)
+    expect(result((out) => api.cuCtxGetFlags(out))).toBe(0)
     expect(results((least, greatest) => api.cuCtxGetStreamPriorityRange(least, greatest))).toEqual([0, -5])
     expect([0, 2, 4, 5].map(limit)).toEqual([1024, 8388608, 2048, 64])
     const major = result((out) => api.cuDeviceGetAttribute(out, DeviceAttribute.computeCapabilityMajor, 0))

@@ -152,7 +152,9 @@ export const contextCalls = {
     ordinal[0] = machine.context().device.ordinal
   },
   cuCtxGetFlags(machine, flags) {
-    flags[0] = machine.context().flags | ContextFlag.mapHost
+    const context = machine.context()
+    // A primary context always maps host memory, and says so here but not in its state.
+    flags[0] = context.flags | (context === context.device.primary.context ? ContextFlag.mapHost : 0)
   },
   cuCtxGetId(machine, handle, id) {
     id[0] = machine.context(handle).id

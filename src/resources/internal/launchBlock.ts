@@ -63,6 +63,9 @@ export class LaunchBlock {
   private readonly view: DataView
   private readonly offsets: Array<number> = []
   private stream = 0
+  /** The last configuration, if it was two plain numbers. Loops repeat it, and it then needs no check or write. */
+  private grid = NaN
+  private block = NaN
 
   constructor(
     private readonly shape: Shape,
@@ -113,14 +116,20 @@ export class LaunchBlock {
     const { shape, view } = this
     if (typeof config !== "object" || config === null)
       throw mustBe("config", "an object with a grid and a block", config)
-    writeDimensions(view, GRID, "grid", config.grid, shape.maxGrid)
-    const threads = writeDimensions(view, BLOCK, "block", config.block, shape.maxBlock)
+    const { block, grid, sharedBytes } = config
+    const plain = config.cooperative === undefined && config.cluster === undefined
+    const simple = plain && sharedBytes === undefined
+    if (simple && grid === this.grid && block === this.block) return
+    this.grid = NaN
+    writeDimensions(view, GRID, "grid", grid, shape.maxGrid)
+    const threads = writeDimensions(view, BLOCK, "block", block, shape.maxBlock)
     if (threads > shape.maxThreads)
       throw mustBe("block", `at most ${shape.maxThreads} threads for ${shape.name}`, threads)
-    const { sharedBytes } = config
     view.setUint32(SHARED, sharedBytes === undefined ? 0 : integer("sharedBytes", sharedBytes, 0, INT_MAX), true)
-    const plain = config.cooperative === undefined && config.cluster === undefined
     view.setUint32(ATTRIBUTE_COUNT, plain ? 0 : this.writeAttributes(config), true)
+    if (!simple || typeof grid !== "number" || typeof block !== "number") return
+    this.grid = grid
+    this.block = block
   }
 
   private writeAttributes({ cluster, cooperative }: LaunchConfig): number {

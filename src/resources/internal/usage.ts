@@ -27,9 +27,9 @@ export class Usage {
   /** Notes that the work just queued on `stream` reads or writes the resource. */
   after(stream: StreamImpl, writes: boolean): void {
     if (writes) {
-      this.writer = stream
+      if (this.writer !== stream) this.writer = stream
       this.written = stream.submitted
-      this.reader = this.readers = undefined
+      if (this.reader !== undefined) this.reader = this.readers = undefined
     } else {
       if (this.reader !== stream) this.changeReader(stream)
       this.read = stream.submitted
