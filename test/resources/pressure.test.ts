@@ -1,7 +1,16 @@
 /** Many streams, scarce staging slots and scarce memory, and single failed calls at awkward moments. */
 import { describe, expect } from "@effect/vitest"
-import { Effect, Fiber, Option } from "effect"
-import { ContextCache, CudaContext, CudaModule, CudaStream, DeviceBuffer, Kernel, Param } from "effect-cuda"
+import { Effect, Fiber, Metric, Option } from "effect"
+import {
+  ContextCache,
+  CudaContext,
+  CudaMetrics,
+  CudaModule,
+  CudaStream,
+  DeviceBuffer,
+  Kernel,
+  Param
+} from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import {
   fixture,
@@ -39,8 +48,7 @@ describe("under pressure", () => {
       const hold = yield* MockDriver.hold(slow)
       yield* CudaStream.use(DeviceBuffer.fill(stuck, 1), slow)
       const waiting = yield* Effect.forkAll(Array.from({ length: 300 }, () => CudaStream.isolated(read(stuck))))
-      const started = Effect.map(MockDriver.calls, (calls) => calls.filter(({ name }) => name.includes("DtoH")).length)
-      while ((yield* started) < 190) yield* Effect.sleep(5)
+      while ((yield* Metric.value(CudaMetrics.pinnedBytes)).value < 12 * MiB) yield* Effect.sleep(5)
       yield* Effect.sleep(100)
       expect(yield* read(idle)).toEqual([2])
       yield* hold.release
