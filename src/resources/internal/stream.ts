@@ -318,7 +318,7 @@ export class StreamImpl extends ContextResource implements Polled {
     return mark
   }
 
-  /** `cuEventQuery` is the one call known not to block while a slow call holds the driver's lock. */
+  /** `cuEventQuery` does not block while a slow call holds the driver's lock. */
   private refresh(): void {
     for (let mark = this.marks[0]; mark !== undefined; mark = this.marks[0]) {
       if (!this.core.events.isDone(mark.event)) return

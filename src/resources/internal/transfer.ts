@@ -141,8 +141,8 @@ export function* download(stream: StreamImpl, buffer: DeviceRange, array: HostAr
       } else if (oldest !== undefined) {
         yield* stream.reach(oldest.slot.sequence)
         if (oldest.bytes >= SERIAL_PIECE_BYTES) yield* stream.core.pacer.breathe()
-        // A context that was reset meanwhile counts as finished, but never filled the slot.
-        if (stream.core.lost) stream.core.assertNotFaulted()
+        // Work that died in a reset or a fault counts as finished, but never filled the slot.
+        if (stream.core.lost || stream.core.fault !== undefined) stream.core.assertNotFaulted()
         transfer.copyOnHost(oldest)
         pieces.shift()
         transfer.finish(oldest)
