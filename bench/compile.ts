@@ -10,6 +10,7 @@ import { cpus, tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { probeNvrtc } from "../src/driver/nvrtc/index.js"
+import { median, watchEventLoop } from "./library/measure.js"
 
 const ROUNDS = 9
 
@@ -37,25 +38,18 @@ interface Sample {
 }
 
 const measure = async (task: () => Promise<unknown>): Promise<Sample> => {
-  let [last, gap] = [performance.now(), 0]
-  const tick = () => {
-    const now = performance.now()
-    gap = Math.max(gap, now - last)
-    last = now
-  }
-  const timer = setInterval(tick, 1)
+  const longestGap = watchEventLoop()
   const start = performance.now()
-  await task().finally(() => clearInterval(timer))
-  tick()
-  return { ms: last - start, stallMs: Math.max(0, gap - 1) }
+  let gap = 0
+  await task().finally(() => (gap = longestGap()))
+  return { ms: performance.now() - start, stallMs: Math.max(0, gap - 1) }
 }
 
 const round = (value: number) => Number(value.toFixed(2))
-const median = (values: Array<number>) => round(values.toSorted((a, b) => a - b)[values.length >> 1]!)
 
 const summarise = (samples: Array<Sample>) => ({
-  ms: median(samples.map(({ ms }) => ms)),
-  medianStallMs: median(samples.map(({ stallMs }) => stallMs)),
+  ms: round(median(samples.map(({ ms }) => ms))),
+  medianStallMs: round(median(samples.map(({ stallMs }) => stallMs))),
   worstStallMs: round(Math.max(...samples.map(({ stallMs }) => stallMs)))
 })
 

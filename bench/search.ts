@@ -21,6 +21,7 @@ import * as Query from "../examples/vector-search/Query.js"
 import { cosines, mistakes } from "../examples/vector-search/reference.js"
 import * as Server from "../examples/vector-search/Server.js"
 import { type Hits, type Service, VectorIndex } from "../examples/vector-search/VectorIndex.js"
+import { median } from "./library/measure.js"
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, quick: { type: "boolean" } } })
 
@@ -46,11 +47,6 @@ const row = (name: string, unit: string, ours: ReadonlyArray<number>, pytorch: R
   unit,
   values: { "effect-cuda": ours, ...(pytorch.length > 0 && { pytorch }) }
 })
-
-const median = (values: ReadonlyArray<number>): number => {
-  const sorted = values.toSorted((a, b) => a - b)
-  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2
-}
 
 const inRounds = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.replicateEffect(effect, size.rounds)
 

@@ -42,6 +42,22 @@ export const median = (values) => {
   return ((sorted[(sorted.length - 1) >> 1] ?? NaN) + (sorted[sorted.length >> 1] ?? NaN)) / 2
 }
 
+/** Starts a 1 ms timer. The result stops it, and gives the longest gap between two ticks, in milliseconds. */
+export const watchEventLoop = () => {
+  let [last, gap] = [performance.now(), 0]
+  const tick = () => {
+    const now = performance.now()
+    gap = Math.max(gap, now - last)
+    last = now
+  }
+  const timer = setInterval(tick, 1)
+  return () => {
+    tick()
+    clearInterval(timer)
+    return gap
+  }
+}
+
 /** Collects garbage, if `--expose-gc` allows it. Array buffers are swept in the background, hence the pause. */
 export const collect = Effect.andThen(
   Effect.sync(() => globalThis.gc?.()),

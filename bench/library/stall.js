@@ -9,7 +9,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { Gpu, library, loadKernels, mock, ONE_THREAD } from "./built.js"
-import { collect, expect, fillPattern, hasPattern, reply } from "./measure.js"
+import { collect, expect, fillPattern, hasPattern, reply, watchEventLoop } from "./measure.js"
 
 const { CudaStream, DeviceBuffer, Kernel, PinnedBuffer } = library
 
@@ -22,18 +22,8 @@ const series = {}
 /** @type {<A, E, R>(name: string, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>} */
 const phase = (name, effect) =>
   Effect.suspend(() => {
-    let [last, gap] = [performance.now(), 0]
-    const tick = () => {
-      const now = performance.now()
-      gap = Math.max(gap, now - last)
-      last = now
-    }
-    const timer = setInterval(tick, 1)
-    const stop = Effect.sync(() => {
-      tick()
-      clearInterval(timer)
-      series[name] = [gap]
-    })
+    const longestGap = watchEventLoop()
+    const stop = Effect.sync(() => (series[name] = [longestGap()]))
     // What a phase leaves to the background counts as its own.
     return effect.pipe(Effect.zipLeft(Effect.sleep(20)), Effect.ensuring(stop))
   })
