@@ -1,7 +1,7 @@
 /** From a `CUresult` to a tagged error. The code alone decides, whichever call returned it. */
 import * as CudaError from "./CudaError.js"
 import { isSticky, Status, statusName } from "./status.js"
-import type { CallError } from "./thrown.js"
+import type { ArgumentError, CallError } from "./thrown.js"
 
 type Kind = new (details: CudaError.Details) => CudaError.DriverError
 
@@ -106,6 +106,9 @@ export const classify = (error: CallError): CudaError.DriverError => {
   const explained = error.status === Status.NOT_SUPPORTED && error.detail !== undefined
   return new Kind(describeCall(error, explained ? "" : advice))
 }
+
+export const invalidArgument = ({ argument, message }: ArgumentError): CudaError.InvalidArgument =>
+  new InvalidArgument({ argument, message: `${message}.` })
 
 const imageStatuses = new Set<number>([
   Status.INVALID_IMAGE,

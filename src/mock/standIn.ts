@@ -1,4 +1,5 @@
 /** Runs a JavaScript stand-in for a kernel. */
+import { typedArrays } from "../driver/elements.js"
 import { readU64 } from "../driver/structs.js"
 import { Status } from "../errors/status.js"
 import type { AddressSpace } from "./AddressSpace.js"
@@ -14,21 +15,7 @@ type ArrayTypes = {
   }
 }
 
-const arrayTypes: ArrayTypes = {
-  i8: Int8Array,
-  u8: Uint8Array,
-  i16: Int16Array,
-  u16: Uint16Array,
-  i32: Int32Array,
-  u32: Uint32Array,
-  i64: BigInt64Array,
-  u64: BigUint64Array,
-  f16: Uint16Array,
-  bf16: Uint16Array,
-  f32: Float32Array,
-  f64: Float64Array,
-  bool: Uint8Array
-}
+const arrayTypes: ArrayTypes = typedArrays
 
 const arrayTypeOf = <Type extends keyof Arrays>(type: Type): ArrayTypes[Type] => {
   if (!Object.hasOwn(arrayTypes, type))

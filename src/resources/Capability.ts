@@ -5,7 +5,8 @@ import type * as Either from "effect/Either"
 import { Driver } from "../driver/Driver.js"
 import { probeNccl } from "../driver/nccl/index.js"
 import { probeNvrtc } from "../driver/nvrtc/index.js"
-import { type InitError, InvalidArgument, type LoadAttempt } from "../errors/CudaError.js"
+import { invalidArgument } from "../errors/classify.js"
+import type { InitError, LoadAttempt } from "../errors/CudaError.js"
 import type { FallbackReason } from "../errors/FallbackReason.js"
 import { ArgumentError } from "../errors/thrown.js"
 import { checkNeeds, decideChecked } from "./capability/decide.js"
@@ -96,7 +97,6 @@ export const decide = (report: DriverReport, needs?: Needs): Either.Either<Devic
   try {
     return decideChecked(report, checkNeeds(needs))
   } catch (error) {
-    if (!(error instanceof ArgumentError)) throw error
-    throw new InvalidArgument({ argument: error.argument, message: `${error.message}.` })
+    throw error instanceof ArgumentError ? invalidArgument(error) : error
   }
 }

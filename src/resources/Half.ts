@@ -1,13 +1,13 @@
 /** Converts between numbers and the bits that `f16` and `bf16` buffers hold. */
-import { InvalidArgument } from "../errors/CudaError.js"
+import { invalidArgument } from "../errors/classify.js"
 import { decodeHalf, encodeHalf, type HalfFormat, halfFormats } from "./internal/half.js"
-import { show } from "./internal/validate.js"
+import { mustBe } from "./internal/validate.js"
 
 export type HalfType = "f16" | "bf16"
 
 const formatOf = (type: HalfType): HalfFormat => {
   if (type === "f16" || type === "bf16") return halfFormats[type]
-  throw new InvalidArgument({ argument: "type", message: `type must be f16 or bf16, but got ${show(type)}.` })
+  throw invalidArgument(mustBe("type", "f16 or bf16", type))
 }
 
 /** Rounds each number to the nearest value of the type, ties to even. One that is too large becomes infinite. */

@@ -9,7 +9,7 @@ import { run, traced } from "./internal/bridge.js"
 import { adopt, decodeFlags, encodeFlags } from "./internal/context.js"
 import { acquireContext, askDevice, logFailures } from "./internal/contextual.js"
 import { type DeviceImpl, deviceOf } from "./internal/device.js"
-import { afterTimers } from "./internal/pacing.js"
+import { letTimersRun } from "./internal/pacing.js"
 import type { Task } from "./internal/task.js"
 
 export interface State {
@@ -23,11 +23,11 @@ export const retain = (device: Device): Effect.Effect<CudaContext, DriverError, 
   acquireContext(function* () {
     const self = deviceOf(device)
     const out: Out = [0]
-    yield afterTimers
+    yield* letTimersRun()
     yield* self.session.slow(self.backend, self.ordinal, "cuDevicePrimaryCtxRetain", out, self.raw)
     self.session.primaries.set(self.ordinal, out[0])
     const context = yield* adopt(self, out[0], "primary")
-    yield afterTimers
+    yield* letTimersRun()
     return context
   }).pipe(traced("PrimaryContext.retain"))
 

@@ -2,6 +2,7 @@
 import { LibraryLoadError } from "../../driver/Backend.js"
 import type { Ended, Job, Outcome } from "../../driver/nvrtc/protocol.js"
 import { SourceError } from "../../driver/nvrtc/sourceText.js"
+import { invalidArgument } from "../../errors/classify.js"
 import {
   CompileFailure,
   type Diagnostic,
@@ -24,9 +25,7 @@ export const sourceFailure = (file: string, message: string, line?: number): Com
 
 /** The error for something that the plain layers threw, or `undefined` if it is a defect. */
 export const fromThrown = (thrown: unknown): CompileError | undefined => {
-  if (thrown instanceof ArgumentError) {
-    return new InvalidArgument({ argument: thrown.argument, message: `${thrown.message}.` })
-  }
+  if (thrown instanceof ArgumentError) return invalidArgument(thrown)
   if (thrown instanceof SourceError) return sourceFailure(thrown.file, thrown.message, thrown.line)
   if (!(thrown instanceof LibraryLoadError)) return undefined
   const { tried } = thrown

@@ -3,8 +3,9 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { fileURLToPath } from "node:url"
-import { InvalidArgument } from "../../errors/CudaError.js"
-import { show } from "../internal/validate.js"
+import { invalidArgument } from "../../errors/classify.js"
+import type { InvalidArgument } from "../../errors/CudaError.js"
+import { mustBe } from "../internal/validate.js"
 
 /**
  * The platform package's own tag, by its key. Importing the module would load Schema, and so slow the start of every
@@ -25,8 +26,7 @@ export const localPath = (file: unknown): string | undefined => {
 export const pathOf = (file: string | URL): Effect.Effect<string, InvalidArgument> => {
   const path = localPath(file)
   if (path !== undefined) return Effect.succeed(path)
-  const message = `file must be a path or a file: URL, but got ${show(file)}.`
-  return Effect.fail(new InvalidArgument({ argument: "file", message }))
+  return Effect.fail(invalidArgument(mustBe("file", "a path or a file: URL", file)))
 }
 
 const explain = (error: PlatformError): string => {

@@ -4,8 +4,8 @@ import * as Exit from "effect/Exit"
 import type { RuntimeFiber } from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import type { Scope } from "effect/Scope"
-import { classify } from "../../errors/classify.js"
-import { InvalidArgument, isCudaError, type ResourceError } from "../../errors/CudaError.js"
+import { classify, invalidArgument } from "../../errors/classify.js"
+import { isCudaError, type ResourceError } from "../../errors/CudaError.js"
 import { ArgumentError, CallError } from "../../errors/thrown.js"
 import type { Releasable } from "./resource.js"
 import { Job, type Task } from "./task.js"
@@ -17,8 +17,7 @@ const reported = new WeakSet<object>()
 
 const toTagged = (thrown: unknown): unknown => {
   if (thrown instanceof CallError) return classify(thrown)
-  if (!(thrown instanceof ArgumentError)) return thrown
-  return new InvalidArgument({ argument: thrown.argument, message: `${thrown.message}.` })
+  return thrown instanceof ArgumentError ? invalidArgument(thrown) : thrown
 }
 
 /** A failure for an error of ours, which the caller's signature must list as `E`, and a defect for anything else. */
@@ -105,7 +104,7 @@ const startRelease = (resource: Releasable): Effect.Effect<void> | undefined => 
 }
 
 /** A scope never waits for the GPU: a release that would have to goes on in the background, and its context waits. */
-export const finalize = (resource: Releasable): Effect.Effect<void> =>
+const finalize = (resource: Releasable): Effect.Effect<void> =>
   Effect.suspend(() => startRelease(resource) ?? Effect.void)
 
 /** An interrupted acquisition runs to its end, and what it made is released. */

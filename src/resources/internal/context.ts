@@ -60,10 +60,8 @@ export class ContextImpl extends Presentable implements CudaContext, Owner {
     this.assertLive()
   }
 
-  *ready(): Task<void> {
-    this.assertLive()
-    yield* this.core.ready()
-    this.assertLive()
+  ready(): Task<void> {
+    return this.core.readyFor(this)
   }
 
   /** Starts an acquisition that a closing context waits for. */

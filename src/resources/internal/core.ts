@@ -93,6 +93,19 @@ export class Core {
     this.assertHealthy()
   }
 
+  /** As `ready`, for something that may be released during the wait. */
+  *readyFor(subject: { assertLive(): void }): Task<void> {
+    subject.assertLive()
+    yield* this.ready()
+    subject.assertLive()
+  }
+
+  /** For a poll, which cannot wait for the driver's lock. */
+  assertHealthyUnlessLocked(): void {
+    if (this.pacer.locked) this.assertNotFaulted()
+    else this.assertHealthy()
+  }
+
   check(name: CallName, status: number): void {
     if (status === Status.SUCCESS) return
     if (status !== Status.CONTEXT_IS_DESTROYED) throw this.session.failure(name, status, this.device.ordinal)

@@ -1,4 +1,5 @@
 /** Element types, and the typed arrays that hold them on the host. */
+import { typedArrays } from "../../driver/elements.js"
 import type { ElementType, HostArray } from "../Element.js"
 import { mustBe, named } from "./validate.js"
 
@@ -9,21 +10,7 @@ interface ArrayClass {
   new (buffer: ArrayBuffer, offset: number, length: number): HostArray
 }
 
-export const arrayClasses: Readonly<Record<ElementType, ArrayClass>> = {
-  i8: Int8Array,
-  u8: Uint8Array,
-  i16: Int16Array,
-  u16: Uint16Array,
-  i32: Int32Array,
-  u32: Uint32Array,
-  i64: BigInt64Array,
-  u64: BigUint64Array,
-  f32: Float32Array,
-  f64: Float64Array,
-  f16: Uint16Array,
-  bf16: Uint16Array,
-  bool: Uint8Array
-}
+export const arrayClasses: Readonly<Record<ElementType, ArrayClass>> = typedArrays
 
 /** Checks a type's name and gives its size. */
 export const bytesPerElement = (type: unknown, argument = "type"): number =>

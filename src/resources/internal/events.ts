@@ -66,8 +66,7 @@ export class EventPool {
         poll: () => {
           let failure: unknown
           try {
-            if (core.pacer.locked) core.assertNotFaulted()
-            else core.assertHealthy()
+            core.assertHealthyUnlessLocked()
             assertLive()
             if (!this.isDone(event)) return false
           } catch (error) {

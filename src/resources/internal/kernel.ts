@@ -122,10 +122,8 @@ export class KernelImpl extends Presentable implements Pointers {
     this.context.assertLive()
   }
 
-  *ready(): Task<void> {
-    this.assertLive()
-    yield* this.core.ready()
-    this.assertLive()
+  ready(): Task<void> {
+    return this.core.readyFor(this)
   }
 
   attribute(attribute: number): number {

@@ -200,7 +200,7 @@ export class Memory {
   private *request(stream: StreamImpl, bytes: number, out: Out): Task<number> {
     const { core } = this
     if (this.pooled === undefined) yield* this.createPool()
-    for (let wait = stream.obstacle(); wait !== undefined; wait = stream.obstacle()) yield wait
+    yield* stream.admit()
     if (this.pooled !== true) return yield* core.slowStatus("cuMemAlloc_v2", [out, bytes])
     if (this.isMapped(bytes)) {
       return stream.status("cuMemAllocFromPoolAsync", [out, bytes, this.pool, stream.raw])

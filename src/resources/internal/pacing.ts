@@ -1,15 +1,16 @@
 /** When the JavaScript thread may call the driver without stalling the event loop. */
 import { performance } from "node:perf_hooks"
 import { setImmediate } from "node:timers"
-import { once, type Task, type Wait, WaitQueue } from "./task.js"
+import { afterTimers } from "../../driver/native/turn.js"
+import { fromPromise, once, type Task, type Wait, WaitQueue } from "./task.js"
 
 /** How long a run of driver calls may keep the event loop before timers and I/O get a turn. */
 const SLICE_MS = 2.5
 /** The same for work whose single steps can take a millisecond or more. */
 const COARSE_SLICE_MS = 1
 
-/** Lets due timers run. Start-up runs each of its steps for the first time, and cold code is slow, so they are kept apart. */
-export const afterTimers: Wait = once((wake) => setImmediate(() => setImmediate(() => wake())))
+/** Start-up runs each of its steps for the first time, and cold code is slow, so timers run between them. */
+export const letTimersRun = (): Task<void> => fromPromise(afterTimers())
 
 export class Pacer {
   /**

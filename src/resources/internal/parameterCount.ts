@@ -2,7 +2,7 @@
  * How many parameters a kernel has, read from its image. The driver tells only by refusing the index past the last,
  * and compute-sanitizer reports that refusal as an error. Where there is any doubt this gives nothing.
  */
-import { type Image, ImageError, type ImageInfo, inspectImage } from "../../driver/image/index.js"
+import { type Image, type ImageInfo, inspectImage, unlessRefused } from "../../driver/image/index.js"
 
 /** Reading a larger image would hold up the event loop. */
 const MAX_BYTES = 512 * 1024
@@ -15,15 +15,13 @@ const inPtx = (text: string, symbol: string): Array<number | undefined> =>
 const inspected = new WeakMap<Image, ImageInfo | undefined>()
 
 const inspect = (image: Image): ImageInfo | undefined => {
-  if (inspected.has(image)) return inspected.get(image)
-  let info: ImageInfo | undefined
-  try {
-    if (image.bytes.length <= MAX_BYTES) info = inspectImage(image.bytes)
-  } catch (error) {
-    if (!(error instanceof ImageError)) throw error
-  }
-  inspected.set(image, info)
-  return info
+  if (image.bytes.length > MAX_BYTES) return undefined
+  if (!inspected.has(image))
+    inspected.set(
+      image,
+      unlessRefused(() => inspectImage(image.bytes))
+    )
+  return inspected.get(image)
 }
 
 const inImage = (image: Image, symbol: string): Array<number | undefined> => {

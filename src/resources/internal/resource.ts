@@ -83,10 +83,8 @@ export abstract class ContextResource extends Resource {
   }
 
   /** Waits until the driver may be called, then checks the context and the resource. */
-  *ready(): Task<void> {
-    this.assertLive()
-    yield* this.core.ready()
-    this.assertLive()
+  ready(): Task<void> {
+    return this.core.readyFor(this)
   }
 
   protected dispose(): Task<void> | undefined {

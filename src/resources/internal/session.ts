@@ -8,7 +8,7 @@ import { isSticky, Status } from "../../errors/status.js"
 import { CallError } from "../../errors/thrown.js"
 import { Bindings } from "./bindings.js"
 import type { Core } from "./core.js"
-import { afterTimers, Pacer } from "./pacing.js"
+import { letTimersRun, Pacer } from "./pacing.js"
 import { Poller } from "./poller.js"
 import { fromPromise, Job, type Task } from "./task.js"
 
@@ -134,7 +134,7 @@ export function* initializedSession(backend: Backend): Task<Session> {
   if (known !== undefined) return known
   const session = yield* loadSession(backend)
   yield* session.initialize(backend)
-  yield afterTimers
+  yield* letTimersRun()
   initialized.set(backend, session)
   return session
 }

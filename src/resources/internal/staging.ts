@@ -144,7 +144,7 @@ export class Staging {
    */
   *take(stream: StreamImpl, usage: Usage, bytes: number, patient: boolean): Task<Slot | undefined> {
     for (let caughtUp = false; ;) {
-      for (let wait = stream.obstacle(); wait !== undefined; wait = stream.obstacle()) yield wait
+      yield* stream.admit()
       if (!caughtUp && this.isScarce()) {
         if (!patient) return undefined
         // The last slots go only to copies that can run at once, so that stuck streams cannot take them all.

@@ -260,8 +260,7 @@ export class StreamImpl extends ContextResource implements Polled {
   poll(): boolean {
     let failure: unknown
     try {
-      if (this.core.pacer.locked) this.core.assertNotFaulted()
-      else this.core.assertHealthy()
+      this.core.assertHealthyUnlessLocked()
       this.refresh()
     } catch (error) {
       failure = error

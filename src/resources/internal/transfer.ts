@@ -26,7 +26,6 @@ interface Piece {
 
 class Transfer {
   private readonly copier: HostCopier | undefined
-  private parallel = false
   private sharedBytes = MIN_SHARED_PIECE_BYTES
 
   constructor(
@@ -41,8 +40,8 @@ class Transfer {
   /** The piece at `offset`, at a moment when the stream admits it. */
   *next(offset: number, patient: boolean): Task<Piece | undefined> {
     if (offset > 0 && this.direction === "up") yield* this.stream.core.pacer.breathe()
-    this.parallel = this.copier?.warm() === true
-    const wanted = Math.min(this.buffer.byteLength - offset, this.parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
+    const parallel = this.copier?.warm() === true
+    const wanted = Math.min(this.buffer.byteLength - offset, parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
     const slot = yield* this.stream.core.staging.take(this.stream, this.buffer.usage, wanted, patient)
     return slot === undefined ? undefined : { slot, offset, bytes: Math.min(wanted, slot.bytes.length) }
   }
@@ -83,7 +82,7 @@ class Transfer {
     if (array.byteLength < buffer.byteLength) {
       throw new ArgumentError("array", "was detached or shrunk during the copy. Leave it alone until the effect ends")
     }
-    if (this.copier === undefined || !this.parallel || bytes <= SERIAL_PIECE_BYTES) {
+    if (this.copier === undefined || bytes <= SERIAL_PIECE_BYTES) {
       const part = new Uint8Array(array.buffer, array.byteOffset + offset, bytes)
       return direction === "up" ? slot.bytes.set(part) : part.set(slot.bytes.subarray(0, bytes))
     }
