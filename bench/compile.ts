@@ -9,7 +9,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs"
 import { cpus, tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { probeNvrtc } from "../src/driver/nvrtc/index.js"
+import { probeNvrtc } from "../src/native/nvrtc/index.js"
 import { median, watchEventLoop } from "./library/measure.js"
 
 const ROUNDS = 9

@@ -1,5 +1,5 @@
 /** The CUDA Driver API as Effect resources. Importing this loads no native code. */
-export * as Driver from "./driver/Driver.js"
+export * as Driver from "./resources/Driver.js"
 export * as CudaError from "./errors/CudaError.js"
 export * as FallbackReason from "./errors/FallbackReason.js"
 export * as ContextCache from "./layers/ContextCache.js"

@@ -1,6 +1,6 @@
 /** From a command line to what to print. It touches no stream, so that it can run on any driver. */
 import * as Effect from "effect/Effect"
-import type { Driver } from "../driver/Driver.js"
+import type { Driver } from "../resources/Driver.js"
 import { diagnose } from "./diagnose.js"
 import type { Environment } from "./problems.js"
 import { render } from "./render.js"

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { Driver } from "../driver/Driver.js"
+import type { Driver } from "../resources/Driver.js"
 import type { Code } from "../errors/FallbackReason.js"
 import * as Capability from "../resources/Capability.js"
 import { type Environment, type Problem, problemsOf } from "./problems.js"

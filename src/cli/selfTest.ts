@@ -2,7 +2,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import type { Driver } from "../driver/Driver.js"
+import type { Driver } from "../resources/Driver.js"
 import { type Code, fromError } from "../errors/FallbackReason.js"
 import * as Cuda from "../layers/Cuda.js"
 import * as CudaModule from "../resources/CudaModule.js"

@@ -3,9 +3,9 @@ import * as Config from "effect/Config"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Driver } from "../driver/Driver.js"
-import { isCopyThreadCount, MAX_COPY_THREADS } from "../driver/native/CopyThreads.js"
-import { makeNativeBackend } from "../driver/native/index.js"
+import { Driver } from "../resources/Driver.js"
+import { isCopyThreadCount, MAX_COPY_THREADS } from "../native/ffi/copy/CopyThreads.js"
+import { makeNativeBackend } from "../native/nativeBackend.js"
 
 export interface Options {
   /**

@@ -3,11 +3,11 @@ import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { makeToolchain } from "../driver/nvrtc/index.js"
+import { makeToolchain } from "../native/nvrtc/index.js"
 import { Compiler } from "../resources/Compiler.js"
-import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "../resources/compiler/diskCache.js"
-import { FileSystemTag, localPath } from "../resources/compiler/readFile.js"
-import { makeCompiler } from "../resources/compiler/service.js"
+import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "../resources/internal/compile/diskCache.js"
+import { FileSystemTag, localPath } from "../resources/internal/readFile.js"
+import { makeCompiler } from "../resources/internal/compile/service.js"
 
 export interface Options {
   /**

@@ -1,7 +1,7 @@
 /** What happens around every call: argument checks, injected failures, waiting for the GPU, and the log. */
 import { setImmediate } from "node:timers/promises"
-import type { Explanation } from "../driver/Backend.js"
-import { type CallName, type Representation, signatures } from "../driver/signatures.js"
+import type { Explanation } from "../native/Backend.js"
+import { type CallName, type Representation, signatures } from "../native/cuda/signatures.js"
 import { Status } from "../errors/status.js"
 import type { Calls } from "./calls/Calls.js"
 import { checkBindable, contextCalls } from "./calls/contexts.js"

@@ -1,7 +1,7 @@
 /** The simulated driver: a `Backend`, and the controls that `MockDriver` offers over it. */
 import { setImmediate } from "node:timers/promises"
-import { type Backend, type Library, LibraryLoadError } from "../driver/Backend.js"
-import { type CallArgs, type CallName, type DriverApi, signatures } from "../driver/signatures.js"
+import { type Backend, type Library, LibraryLoadError } from "../native/Backend.js"
+import { type CallArgs, type CallName, type DriverApi, signatures } from "../native/cuda/signatures.js"
 import { isSticky } from "../errors/status.js"
 import { Dispatcher } from "./Dispatcher.js"
 import { leaksOf } from "./leaks.js"

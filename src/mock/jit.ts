@@ -1,8 +1,8 @@
 /** What the driver's compiler and linker accept, and what they write in their logs. */
 import { isAscii } from "node:buffer"
-import { JitOption } from "../driver/constants.js"
-import { ImageError, type ImageInfo, inspectImage } from "../driver/image/index.js"
-import { readU64, writeU64 } from "../driver/structs.js"
+import { JitOption } from "../native/cuda/constants.js"
+import { ImageError, type ImageInfo, inspectImage } from "../compiler/image/index.js"
+import { readU64, writeU64 } from "../native/cuda/structs.js"
 import { Status } from "../errors/status.js"
 import { demand } from "./calls/Calls.js"
 import type { Machine } from "./Machine.js"

@@ -1,5 +1,5 @@
 /** The things that the simulated driver keeps track of. */
-import type { Explanation } from "../driver/Backend.js"
+import type { Explanation } from "../native/Backend.js"
 import type { Allocation } from "./AddressSpace.js"
 import type { Properties } from "./properties.js"
 import type { Instance, KernelInfo, Program } from "./ptx/types.js"

@@ -1,5 +1,5 @@
 /** The fixed facts of a simulated device. The defaults are an H100's, with less memory. */
-import { DeviceAttribute } from "../driver/deviceAttributes.js"
+import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
 import type { DeviceOptions } from "./types.js"
 
 export type Attributes = { readonly [Name in keyof typeof DeviceAttribute]: number }

@@ -1,6 +1,6 @@
 /** Runs a JavaScript stand-in for a kernel. */
-import { typedArrays } from "../driver/elements.js"
-import { readU64 } from "../driver/structs.js"
+import { typedArrays } from "../native/elements.js"
+import { readU64 } from "../native/cuda/structs.js"
 import { Status } from "../errors/status.js"
 import type { AddressSpace } from "./AddressSpace.js"
 import { messageOf } from "./faults.js"

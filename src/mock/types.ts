@@ -1,6 +1,6 @@
 /** What a test gives the simulated driver and gets back from it. `MockDriver` re-exports these. */
-import type { DeviceAttribute } from "../driver/deviceAttributes.js"
-import type { CallName } from "../driver/signatures.js"
+import type { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
+import type { CallName } from "../native/cuda/signatures.js"
 import type { StatusName } from "../errors/status.js"
 
 /** One simulated device. */

@@ -1,6 +1,6 @@
 /** Checks of what a test passes to the mock. */
-import { DeviceAttribute } from "../driver/deviceAttributes.js"
-import { type CallName, signatures } from "../driver/signatures.js"
+import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
+import { type CallName, signatures } from "../native/cuda/signatures.js"
 import { Status, type StatusName } from "../errors/status.js"
 import type { Code, DeviceOptions, Failure, Options } from "./types.js"
 

@@ -4,8 +4,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import { resolve } from "node:path"
-import type { Target } from "../driver/nvrtc/protocol.js"
-import { maxSourceBytes } from "../driver/nvrtc/sourceText.js"
+import type { Target } from "../native/nvrtc/protocol.js"
+import { maxSourceBytes } from "../compiler/source/sourceText.js"
 import type {
   CompileFailure,
   Diagnostic,
@@ -13,14 +13,14 @@ import type {
   LibraryMissing,
   UnsupportedHardware
 } from "../errors/CudaError.js"
-import { sourceFailure } from "./compiler/failures.js"
-import { pathOf, readFile } from "./compiler/readFile.js"
-import { checkOptions, makeRequest, namedTarget, type Request } from "./compiler/request.js"
-import { failWith } from "./compiler/service.js"
+import { sourceFailure } from "../compiler/failures.js"
+import { pathOf, readFile } from "./internal/readFile.js"
+import { checkOptions, makeRequest, namedTarget, type Request } from "../compiler/request.js"
+import { failWith } from "./internal/compile/service.js"
 import type { CudaContext } from "./CudaContext.js"
 import { traced } from "./internal/bridge.js"
-import { contextOf, ContextTag } from "./internal/context.js"
-import { mustBe } from "./internal/validate.js"
+import { contextOf, ContextTag } from "../engine/context/Context.js"
+import { mustBe } from "../errors/validate.js"
 
 /** A compiler and its cache. It has no public members: use `compile` and `compileFile`. */
 export interface Compiler {

@@ -2,15 +2,15 @@
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
-import { DeviceAttribute } from "../driver/deviceAttributes.js"
-import type { Driver } from "../driver/Driver.js"
-import type { Out } from "../driver/signatures.js"
+import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
+import type { Driver } from "./Driver.js"
+import type { Out } from "../native/cuda/signatures.js"
 import type { DriverError, InitError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
 import { attempt } from "./internal/bridge.js"
 import { askDevice, askDriver } from "./internal/contextual.js"
-import { DeviceImpl, deviceOf } from "./internal/device.js"
-import { INT_MAX, integer, named } from "./internal/validate.js"
+import { DeviceImpl, deviceOf } from "../engine/context/Device.js"
+import { INT_MAX, integer, named } from "../errors/validate.js"
 
 export interface ComputeCapability {
   readonly major: number

@@ -1,7 +1,7 @@
 /** Converts between numbers and the bits that `f16` and `bf16` buffers hold. */
 import { invalidArgument } from "../errors/classify.js"
-import { decodeHalf, encodeHalf, type HalfFormat, halfFormats } from "./internal/half.js"
-import { mustBe } from "./internal/validate.js"
+import { decodeHalf, encodeHalf, type HalfFormat, halfFormats } from "../engine/memory/half.js"
+import { mustBe } from "../errors/validate.js"
 
 export type HalfType = "f16" | "bf16"
 

@@ -8,9 +8,9 @@
  */
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import type { ElementType, Scalar } from "./Element.js"
-import { MAX_PARAMETER_BYTES } from "./internal/launchBlock.js"
-import { alignUp, type Field, Kind, Layout, scalarLayouts } from "./internal/packing.js"
-import { show } from "./internal/validate.js"
+import { MAX_PARAMETER_BYTES } from "../engine/code/LaunchBlock.js"
+import { alignUp, type Field, Kind, Layout, scalarLayouts } from "../engine/code/packing.js"
+import { show } from "../errors/validate.js"
 
 declare const Accepts: unique symbol
 

@@ -7,10 +7,10 @@ import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors
 import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, OwnArray } from "./Element.js"
 import { attempt, run, traced } from "./internal/bridge.js"
-import { byteLengthOf, PinnedMemory, PinnedRange, pinnedRange } from "./internal/buffer.js"
-import { refuseInCapture } from "./internal/command.js"
+import { byteLengthOf, PinnedMemory, PinnedRange, pinnedRange } from "../engine/memory/ranges.js"
+import { refuseInCapture } from "../engine/stream/Command.js"
 import { acquireInContext } from "./internal/contextual.js"
-import { HostBlock } from "./internal/hostMemory.js"
+import { HostBlock } from "../engine/memory/HostBlock.js"
 
 export interface PinnedBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
   readonly _tag: "PinnedBuffer"

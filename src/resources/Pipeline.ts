@@ -10,9 +10,9 @@ import * as CudaStream from "./CudaStream.js"
 import * as DeviceBuffer from "./DeviceBuffer.js"
 import type { ElementType, HostArray, OwnArray } from "./Element.js"
 import { attempt } from "./internal/bridge.js"
-import { contextOf, servicesOf } from "./internal/context.js"
-import { bytesPerElement, hostArray } from "./internal/elements.js"
-import { callback, integer, list, mustBe, record } from "./internal/validate.js"
+import { contextOf, servicesOf } from "../engine/context/Context.js"
+import { bytesPerElement, hostArray } from "../engine/memory/elements.js"
+import { callback, integer, list, mustBe, record } from "../errors/validate.js"
 
 const DEFAULT_DEPTH = 3
 const MAX_DEPTH = 64

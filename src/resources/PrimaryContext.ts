@@ -1,16 +1,16 @@
 /** A device's primary context: the one that every library in the process shares, the CUDA runtime included. */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import type { Out } from "../driver/signatures.js"
+import type { Out } from "../native/cuda/signatures.js"
 import type { DriverError } from "../errors/CudaError.js"
 import type { CudaContext, Flags, Options } from "./CudaContext.js"
 import type { Device } from "./Device.js"
 import { run, traced } from "./internal/bridge.js"
-import { adopt, decodeFlags, encodeFlags } from "./internal/context.js"
+import { adopt, decodeFlags, encodeFlags } from "../engine/context/Context.js"
 import { acquireContext, askDevice, logFailures } from "./internal/contextual.js"
-import { type DeviceImpl, deviceOf } from "./internal/device.js"
-import { letTimersRun } from "./internal/pacing.js"
-import type { Task } from "./internal/task.js"
+import { type DeviceImpl, deviceOf } from "../engine/context/Device.js"
+import { letTimersRun } from "../engine/scheduling/Pacer.js"
+import type { Task } from "../engine/scheduling/task.js"
 
 export interface State {
   /** Whether anyone in the process has it retained. */

@@ -4,7 +4,7 @@ import {
   explainMissingKernel,
   type ImageInput,
   prepareImage
-} from "../../src/driver/image/index.js"
+} from "../../src/compiler/image/index.js"
 import { Status } from "../../src/errors/status.js"
 import { cubin, fatbin, ptx } from "./fixtures.js"
 

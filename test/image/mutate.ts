@@ -1,5 +1,5 @@
 import { expect } from "vitest"
-import { explainLoadFailure, ImageError, inspectImage, prepareImage } from "../../src/driver/image/index.js"
+import { explainLoadFailure, ImageError, inspectImage, prepareImage } from "../../src/compiler/image/index.js"
 
 /** A seeded source of integers below a bound. */
 const generator = (seed: number) => (bound: number) => {

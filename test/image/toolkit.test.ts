@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process"
 import { readFileSync } from "node:fs"
 import { expect, it } from "vitest"
-import { inspectImage, prepareImage } from "../../src/driver/image/index.js"
+import { inspectImage, prepareImage } from "../../src/compiler/image/index.js"
 import { scratch } from "../support/nvrtc.js"
 import { describeWith, findInToolkit } from "../support/toolkit.js"
 import { checkMutants } from "./mutate.js"

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Cause, Effect, Exit, Layer } from "effect"
 import { MockDriver } from "effect-cuda/testing"
-import { LibraryLoadError } from "../../src/driver/Backend.js"
-import { Driver } from "../../src/driver/Driver.js"
+import { LibraryLoadError } from "../../src/native/Backend.js"
+import { Driver } from "../../src/resources/Driver.js"
 import { ok, open, ptx, result } from "./raw.js"
 
 const opened = Effect.flatMap(Driver, ({ backend }) => Effect.promise(() => open(backend)))

@@ -1,6 +1,6 @@
 import * as fc from "effect/FastCheck"
 import { describe, expect, it } from "vitest"
-import { Pool, PoolAttribute } from "../../src/driver/constants.js"
+import { Pool, PoolAttribute } from "../../src/native/cuda/constants.js"
 import { Status } from "../../src/errors/status.js"
 import { ok, openMock, type Raw, results } from "./raw.js"
 

@@ -1,6 +1,6 @@
 /** The tests that define the mock's raw behaviour, put to the real driver. None of them faults the device. */
 import { afterAll, describe } from "vitest"
-import { makeNativeBackend } from "../../src/driver/native/index.js"
+import { makeNativeBackend } from "../../src/native/nativeBackend.js"
 import { describeGpu } from "../support/drivers.js"
 import { documentedBehaviour } from "./documented.js"
 import { open } from "./raw.js"

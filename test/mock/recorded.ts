@@ -1,8 +1,8 @@
 /** The answers recorded from libcuda 580 on an H100, as tests that any Backend must pass. */
 import { describe, expect, it } from "vitest"
-import { CaptureMode, FunctionAttribute, Limit } from "../../src/driver/constants.js"
-import { DeviceAttribute } from "../../src/driver/deviceAttributes.js"
-import type { Out } from "../../src/driver/signatures.js"
+import { CaptureMode, FunctionAttribute, Limit } from "../../src/native/cuda/constants.js"
+import { DeviceAttribute } from "../../src/native/cuda/deviceAttributes.js"
+import type { Out } from "../../src/native/cuda/signatures.js"
 import { Status } from "../../src/errors/status.js"
 import { header, ok, ptx, type Raw, result, results } from "./raw.js"
 

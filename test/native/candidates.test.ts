@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { driverCandidates } from "../../src/driver/native/candidates.js"
+import { driverCandidates } from "../../src/native/cuda/candidates.js"
 
 const on = (platform: string, arch: string, env = {}) => driverCandidates({ platform, arch, env })
 

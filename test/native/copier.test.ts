@@ -2,15 +2,15 @@ import { randomFillSync } from "node:crypto"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import * as FastCheck from "effect/FastCheck"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
-import { Burst, UNCLAIMED } from "../../src/driver/native/burst.js"
+import { Burst, UNCLAIMED } from "../../src/native/ffi/copy/burst.js"
 import {
   COPY_CHUNK_BYTES as CHUNK_BYTES,
   type CopyThreads,
   defaultCopyThreads
-} from "../../src/driver/native/CopyThreads.js"
-import { DriverThread } from "../../src/driver/native/DriverThread.js"
-import { koffiNow } from "../../src/driver/native/sharedLibrary.js"
-import * as starter from "../../src/driver/native/threads.js"
+} from "../../src/native/ffi/copy/CopyThreads.js"
+import { DriverThread } from "../../src/native/ffi/LibraryThread.js"
+import { koffiNow } from "../../src/native/ffi/sharedLibrary.js"
+import * as starter from "../../src/native/ffi/threads.js"
 import { backendFor, patiently, watchWorkers } from "./fakeDriver.js"
 
 const SIZE = 24 * CHUNK_BYTES

@@ -1,5 +1,5 @@
 import { expect, it, vi } from "vitest"
-import type { Out } from "../../src/driver/signatures.js"
+import type { Out } from "../../src/native/cuda/signatures.js"
 import { Status } from "../../src/errors/status.js"
 import { backendFor, describeFake, patiently, watchWorkers } from "./fakeDriver.js"
 

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import type { Worker } from "node:worker_threads"
 import { afterAll, onTestFinished } from "vitest"
-import type { Backend, Library } from "../../src/driver/Backend.js"
-import { makeNativeBackend, type NativeOptions } from "../../src/driver/native/index.js"
+import type { Backend, Library } from "../../src/native/Backend.js"
+import { makeNativeBackend, type NativeOptions } from "../../src/native/nativeBackend.js"
 import { describeWith, findCompiler } from "../support/toolkit.js"
 
 export interface Workshop {

@@ -1,6 +1,6 @@
 /** The real copy thread, except that it dies or dawdles between claiming its first chunk and copying it. */
 import { workerData } from "node:worker_threads"
-import { Burst } from "../../src/driver/native/burst.js"
+import { Burst } from "../../src/native/ffi/copy/burst.js"
 
 const { claimed, fault } = /** @type {{ claimed: Int32Array, fault: "die" | "dawdle" }} */ (workerData)
 
@@ -20,4 +20,4 @@ Burst.prototype.drain = function () {
   drain.call(this)
 }
 
-await import("../../src/driver/native/copyWorker.js")
+await import("../../src/native/ffi/copy/copyWorker.js")

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { Config, ConfigProvider, Effect, Layer, Logger } from "effect"
-import { Driver } from "../../src/driver/Driver.js"
+import { Driver } from "../../src/resources/Driver.js"
 import * as NativeDriver from "../../src/layers/NativeDriver.js"
 import { describeFake, watchWorkers } from "./fakeDriver.js"
 

@@ -7,12 +7,12 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { pathToFileURL } from "node:url"
 import { parentPort, Worker } from "node:worker_threads"
 
-/** @typedef {import("../../src/driver/Backend.js").Backend} Backend */
+/** @typedef {import("../../src/native/Backend.js").Backend} Backend */
 
 const [scenario = "", from = "", library = "", other = ""] = process.argv.slice(2)
 
 const makeBackend = async (directory = from) => {
-  /** @type {typeof import("../../src/driver/native/index.js")} */
+  /** @type {typeof import("../../src/native/nativeBackend.js")} */
   const { makeNativeBackend } = await import(pathToFileURL(join(directory, "driver/native/index.js")).href)
   return makeNativeBackend({ library, copyThreads: 1 })
 }
@@ -75,7 +75,7 @@ const scenarios = {
   },
 
   async stopWhileOpening() {
-    /** @type {typeof import("../../src/driver/native/threads.js")} */
+    /** @type {typeof import("../../src/native/ffi/threads.js")} */
     const { stopWorker } = await import(pathToFileURL(join(from, "driver/native/threads.js")).href)
     const started = once(process, "worker")
     const loading = (await makeBackend()).load().catch(() => {})

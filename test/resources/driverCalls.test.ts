@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
 import * as Api from "effect-cuda"
-import { signatures } from "../../src/driver/signatures.js"
+import { signatures } from "../../src/native/cuda/signatures.js"
 
 const page = readFileSync(new URL("../../docs/driver-calls.md", import.meta.url), "utf8")
 

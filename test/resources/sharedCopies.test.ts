@@ -2,7 +2,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Cuda, DeviceBuffer, Driver } from "effect-cuda"
-import type { Backend } from "../../src/driver/Backend.js"
+import type { Backend } from "../../src/native/Backend.js"
 import { makeMockBackend } from "../../src/mock/index.js"
 import { fails } from "../support/conformance.js"
 

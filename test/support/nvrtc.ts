@@ -3,8 +3,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { describe, it, onTestFinished } from "vitest"
-import { probeNvrtc } from "../../src/driver/nvrtc/index.js"
-import { toolkitFolders } from "../../src/driver/nvrtc/toolkitHeaders.js"
+import { probeNvrtc } from "../../src/native/nvrtc/index.js"
+import { toolkitFolders } from "../../src/native/nvrtc/toolkitHeaders.js"
 
 export const nvrtc = await probeNvrtc()
 

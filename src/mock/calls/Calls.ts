@@ -1,4 +1,4 @@
-import type { CallArgs, CallName } from "../../driver/signatures.js"
+import type { CallArgs, CallName } from "../../native/cuda/signatures.js"
 import { Status } from "../../errors/status.js"
 import type { Machine } from "../Machine.js"
 import { refuse } from "../model.js"

@@ -1,6 +1,6 @@
 /** Copies and fills. */
-import { MemoryType } from "../../driver/constants.js"
-import { readU64, Struct } from "../../driver/structs.js"
+import { MemoryType } from "../../native/cuda/constants.js"
+import { readU64, Struct } from "../../native/cuda/structs.js"
 import { Status } from "../../errors/status.js"
 import type { Allocation } from "../AddressSpace.js"
 import { type Machine, viewOf } from "../Machine.js"

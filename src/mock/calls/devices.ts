@@ -1,5 +1,5 @@
 /** Initialisation and device queries. */
-import { DeviceAttribute } from "../../driver/deviceAttributes.js"
+import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import { Status } from "../../errors/status.js"
 import { type Device, refuse } from "../model.js"
 import type { Attributes } from "../properties.js"

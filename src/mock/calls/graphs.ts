@@ -1,6 +1,6 @@
 /** Stream capture and graphs. A graph runs its nodes in the order of their capture, which respects every edge. */
-import { CaptureMode } from "../../driver/constants.js"
-import { Struct } from "../../driver/structs.js"
+import { CaptureMode } from "../../native/cuda/constants.js"
+import { Struct } from "../../native/cuda/structs.js"
 import { Status } from "../../errors/status.js"
 import { Allocation } from "../AddressSpace.js"
 import { viewOf } from "../Machine.js"

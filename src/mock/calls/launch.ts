@@ -1,6 +1,6 @@
 /** Kernel launches. */
-import { FunctionAttribute, LaunchAttribute } from "../../driver/constants.js"
-import { readU64, Struct } from "../../driver/structs.js"
+import { FunctionAttribute, LaunchAttribute } from "../../native/cuda/constants.js"
+import { readU64, Struct } from "../../native/cuda/structs.js"
 import { Status } from "../../errors/status.js"
 import { UNOPENED } from "../jit.js"
 import { type Machine, viewOf } from "../Machine.js"

@@ -1,6 +1,6 @@
 /** Plain allocations, pools and page-locked host memory. */
-import { Pool, PoolAttribute } from "../../driver/constants.js"
-import { Struct } from "../../driver/structs.js"
+import { Pool, PoolAttribute } from "../../native/cuda/constants.js"
+import { Struct } from "../../native/cuda/structs.js"
 import { Status } from "../../errors/status.js"
 import { type Allocation, capacityFor } from "../AddressSpace.js"
 import { type Machine, viewOf } from "../Machine.js"

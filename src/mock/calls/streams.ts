@@ -1,5 +1,5 @@
 /** Streams and events. */
-import { EventFlag, StreamFlag } from "../../driver/constants.js"
+import { EventFlag, StreamFlag } from "../../native/cuda/constants.js"
 import { Status } from "../../errors/status.js"
 import type { Machine } from "../Machine.js"
 import { type Event, type Mark, refuse, type Stream } from "../model.js"

@@ -2,7 +2,7 @@ import * as Either from "effect/Either"
 import { type Code, FallbackReason } from "../../errors/FallbackReason.js"
 import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
 import { knownOptions } from "../internal/knownOptions.js"
-import { INT_MAX, integer, list, record, symbolName } from "../internal/validate.js"
+import { INT_MAX, integer, list, record, symbolName } from "../../errors/validate.js"
 
 const names = (argument: string, value: ReadonlyArray<string> = []) =>
   Array.from(list(argument, value), (name, index) => symbolName(`${argument}[${index}]`, name))

@@ -1,14 +1,14 @@
 /** Asks the driver what it has. Whatever goes wrong becomes part of the answer. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import type { Driver } from "../../driver/Driver.js"
+import type { Driver } from "../Driver.js"
 import { DriverRuntimeFailure, type InitError } from "../../errors/CudaError.js"
 import type { DeviceReport, DriverReport, Failure } from "../Capability.js"
 import * as Device from "../Device.js"
 import { run } from "../internal/bridge.js"
 import { askDriver, backendOf } from "../internal/contextual.js"
-import { DeviceImpl } from "../internal/device.js"
-import { loadSession } from "../internal/session.js"
+import { DeviceImpl } from "../../engine/context/Device.js"
+import { loadSession } from "../../engine/context/Session.js"
 
 const toFailure = (error: InitError): Failure => ({
   tag: error._tag,

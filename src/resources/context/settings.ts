@@ -1,13 +1,13 @@
 /** The part of `CudaContext` that reads and changes a context's properties. */
 import type * as Effect from "effect/Effect"
-import * as Constants from "../../driver/constants.js"
-import type { Out } from "../../driver/signatures.js"
+import * as Constants from "../../native/cuda/constants.js"
+import type { Out } from "../../native/cuda/signatures.js"
 import type { ResourceError } from "../../errors/CudaError.js"
 import type { CudaContext, Flags } from "../CudaContext.js"
-import { decodeFlags } from "../internal/context.js"
+import { decodeFlags } from "../../engine/context/Context.js"
 import { askContext, runInContext } from "../internal/contextual.js"
-import { priorityRangeOf } from "../internal/stream.js"
-import { integer, named, nameOf } from "../internal/validate.js"
+import { priorityRangeOf } from "../../engine/stream/Stream.js"
+import { integer, named, nameOf } from "../../errors/validate.js"
 
 export type Limit = keyof typeof Constants.Limit
 export type CacheConfig = keyof typeof Constants.CacheConfig

@@ -7,8 +7,8 @@ import type { Scope } from "effect/Scope"
 import { classify, invalidArgument } from "../../errors/classify.js"
 import { isCudaError, type ResourceError } from "../../errors/CudaError.js"
 import { ArgumentError, CallError } from "../../errors/thrown.js"
-import type { Releasable } from "./resource.js"
-import { Job, type Task } from "./task.js"
+import type { Releasable } from "../../engine/Resource.js"
+import { Job, type Task } from "../../engine/scheduling/task.js"
 
 export type Caller = Pick<RuntimeFiber<unknown, unknown>, "currentContext">
 

@@ -1,5 +1,5 @@
 import { ArgumentError } from "../../errors/thrown.js"
-import { record } from "./validate.js"
+import { record } from "../../errors/validate.js"
 
 /** For options where a misspelt name, if it were ignored, would quietly give other code or another decision. */
 export const knownOptions = <A extends object>(argument: string, options: A, known: Record<keyof A, true>): A => {

@@ -2,13 +2,13 @@
 import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { maxImageBytes } from "../../driver/image/index.js"
+import { maxImageBytes } from "../../compiler/image/index.js"
 import { ModuleLoadFailure, type ResourceError } from "../../errors/CudaError.js"
 import * as Compiler from "../Compiler.js"
-import { pathOf, readFile } from "../compiler/readFile.js"
+import { pathOf, readFile } from "./readFile.js"
 import type { CudaContext } from "../CudaContext.js"
 import type { CudaModule, JitOptions } from "../CudaModule.js"
-import { loadModule } from "./module.js"
+import { loadModule } from "../../engine/code/Module.js"
 
 type Loading<E, R> = Effect.Effect<CudaModule, E | ModuleLoadFailure | ResourceError, R | CudaContext | Scope>
 

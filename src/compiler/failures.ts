@@ -1,0 +1,144 @@
+/** Turns what went wrong in a compile into errors that say what to do next. */
+import { LibraryLoadError } from "../native/Backend.js"
+import type { Ended, Job, Outcome } from "../native/nvrtc/protocol.js"
+import { SourceError } from "./source/sourceText.js"
+import { invalidArgument } from "../errors/classify.js"
+import {
+  CompileFailure,
+  type Diagnostic,
+  InvalidArgument,
+  LibraryMissing,
+  UnsupportedHardware
+} from "../errors/CudaError.js"
+import { ArgumentError } from "../errors/thrown.js"
+import type { CompileError } from "../resources/Compiler.js"
+import { parseDiagnostics } from "./diagnostics.js"
+
+const NvrtcResult = { invalidOption: 5, builtinsMissing: 7 } as const
+
+const install =
+  "Install it with `conda install -c conda-forge cuda-nvrtc cuda-cudart-dev cuda-crt`, with `pip install nvidia-cuda-nvrtc` (`nvidia-cuda-nvrtc-cu12` for CUDA 12) or with the CUDA Toolkit. If it is somewhere unusual, set EFFECT_CUDA_NVRTC to the library or its folder."
+
+/** A failure before the compiler ran, so there is no log. */
+export const sourceFailure = (file: string, message: string, line?: number): CompileFailure =>
+  new CompileFailure({ message, log: "", diagnostics: [{ severity: "error", file, line, message }] })
+
+/** The error for something that the plain layers threw, or `undefined` if it is a defect. */
+export const fromThrown = (thrown: unknown): CompileError | undefined => {
+  if (thrown instanceof ArgumentError) return invalidArgument(thrown)
+  if (thrown instanceof SourceError) return sourceFailure(thrown.file, thrown.message, thrown.line)
+  if (!(thrown instanceof LibraryLoadError)) return undefined
+  const { tried } = thrown
+  const detail = tried.length === 0 ? "" : ` (${thrown.message})`
+  return new LibraryMissing({
+    library: "nvrtc",
+    tried,
+    message: `NVRTC 12 or later could not be loaded${detail}. ${install}`
+  })
+}
+
+const hints: ReadonlyArray<readonly [RegExp, string]> = [
+  [
+    /open source file "(cuda_(b?fp?\d+|runtime\w*|pipeline\w*|awbarrier\w*)\.h"|cooperative_groups|cuda\/(std\/|\w+")|nv\/|crt\/|cub\/|mma\.h|vector_types)/,
+    "The toolkit's headers were not found. Install those of NVRTC's version (conda: cuda-cudart-dev and cuda-crt; pip: nvidia-cuda-runtime, nvidia-cuda-cccl and nvidia-cuda-crt), or add their folder to `includePaths`."
+  ],
+  [
+    /open source file "(curand|thrust\/)/,
+    "That header comes with a library of its own (conda: libcurand-dev, cuda-cccl). Install it, or add its folder to `includePaths`."
+  ],
+  [
+    /open source file "(sys\/\w+\.h|unistd\.h|time\.h|std\w+\.h|(math|string|assert|float|limits)\.h|[a-z_]+)"/,
+    "NVRTC has no host headers. Remove the include (printf, assert and the math functions are built in), or use its <cuda/std/...> counterpart."
+  ],
+  [/open source file "[^"]*\\/, "Write the header's path with `/`, which works on every system."],
+  [/open source file/, "Add the header's folder to `includePaths`, or give its text in `headers`."],
+  [
+    /identifier "(u?int(\d+|ptr)_t|INFINITY|NAN|(FLT|DBL|U?INT)_(MAX|MIN|EPSILON))" is undefined/,
+    "NVRTC includes no C headers. Use <cuda/std/cstdint> for the sized integers, and <cuda/std/limits> for limits and infinity."
+  ],
+  [/unrecognized token/, "Retype the line: text copied from a page often has no-break spaces or curly quotes."],
+  [/^#error directive: "This file /, "Replace the header, or stop including it."],
+  [/host functions are not allowed/, "Remove the host code, or put it inside `#ifndef __CUDACC_RTC__`."],
+  [/Unresolved extern/, "Compile with `relocatable: true`, and pass the images to CudaModule.link."]
+]
+
+const SHOWN = 5
+const KERNELS_SHOWN = 12
+
+const kernelDeclaration = /\b__global__\b[^;{}]{0,300}?\b(?!__\w+__\b|__attribute|sizeof\b)([A-Za-z_]\w*)\s*\(/g
+
+/** There is no module to ask which kernels exist, so they are read from the text. */
+const badName = ({ headers, source }: Job): string => {
+  const declared = [source, ...headers.map(([, text]) => text)].flatMap((text) =>
+    Array.from(text.replace(/\/\/.*|\/\*[^]*?(?:\*\/|$)/g, " ").matchAll(kernelDeclaration), ([, name]) => name)
+  )
+  const kernels = [...new Set(declared)]
+  const more = kernels.length > KERNELS_SHOWN ? ` and ${kernels.length - KERNELS_SHOWN} more` : ""
+  const listed = kernels.length === 0 ? "" : ` It declares: ${kernels.slice(0, KERNELS_SHOWN).join(", ")}${more}.`
+  return `Each name must denote one \`__global__\` function or \`__device__\` variable of the source, with its namespace and all its template arguments.${listed}`
+}
+
+const show = ({ file, line, message }: Diagnostic) =>
+  `\n  ${file === undefined ? "" : `${file}:${line}: `}${message.length > 500 ? `${message.slice(0, 500)}...` : message}`
+
+const didNotCompile = (job: Job, log: string, statusName: string): CompileFailure => {
+  const diagnostics = parseDiagnostics(log)
+  const errors = diagnostics.filter(({ severity }) => severity === "error")
+  const shown = errors.length === 0 ? ` ${statusName}` : errors.slice(0, SHOWN).map(show).join("")
+  const more = errors.length > SHOWN ? `\n  and ${errors.length - SHOWN} more` : ""
+  // A bad name is worth a hint only when the source itself is sound.
+  const first = errors[0]?.file === undefined ? errors : errors.slice(0, 1)
+  const says = (pattern: RegExp) => first.some(({ message }) => pattern.test(message))
+  const hint = says(/name expression/i) ? badName(job) : hints.find(([pattern]) => says(pattern))?.[1]
+  const advice = hint ?? "Correct the source; the error's `log` has the compiler's whole output."
+  return new CompileFailure({ message: `${job.fileName} did not compile:${shown}${more}\n${advice}`, log, diagnostics })
+}
+
+const unsupported = ({ target }: Job, supported: ReadonlyArray<number>): CompileError => {
+  const known = `This NVRTC compiles for ${supported.join(", ")}`
+  return typeof target === "string"
+    ? new InvalidArgument({
+        argument: "architecture",
+        message: `${known}, not for ${target}. Choose one of those, or use another version of NVRTC.`
+      })
+    : new UnsupportedHardware({
+        message: `${known}, and the device is sm_${target.device}. Install an older NVRTC (12 goes back to sm_50), and name it in EFFECT_CUDA_NVRTC.`
+      })
+}
+
+export const fromOutcome = (
+  job: Job,
+  library: string,
+  outcome: Exclude<Outcome, { type: "compiled" }> | Ended
+): CompileError => {
+  if (outcome.type === "unsupported") return unsupported(job, outcome.supported)
+  if (outcome.type === "ended") {
+    return sourceFailure(
+      job.fileName,
+      `The compiler's process ended while compiling ${job.fileName} (${outcome.reason}). It may have run out of memory or stack: simplify deeply nested code and large unrolled loops, and try again.`
+    )
+  }
+  const reason = outcome.log.trim().replace(/^nvrtc: error: /, "")
+  // NVRTC lists its architectures without their suffixes, and refuses a suffix that does not exist only later.
+  if (typeof job.target === "string" && /--nv_arch flag/.test(reason)) {
+    return new InvalidArgument({
+      argument: "architecture",
+      message: `This NVRTC does not know ${job.target}. Leave out the letter at its end, or use another version of NVRTC.`
+    })
+  }
+  switch (outcome.status) {
+    case NvrtcResult.invalidOption:
+      return new InvalidArgument({
+        argument: /gpu-architecture/.test(reason) ? "architecture" : "flags",
+        message: `NVRTC refused an option: ${reason}. Check it against the manual for this version of NVRTC.`
+      })
+    case NvrtcResult.builtinsMissing:
+      return new LibraryMissing({
+        library: "nvrtc",
+        tried: [{ path: library, reason }],
+        message: `${library} needs the nvrtc-builtins library of the same version beside it. ${install}`
+      })
+    default:
+      return didNotCompile(job, outcome.log, outcome.statusName)
+  }
+}

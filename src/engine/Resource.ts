@@ -1,0 +1,104 @@
+/** What every owned thing has in common: a released state, the work that uses it, and a release that waits for that work. */
+import * as Inspectable from "effect/Inspectable"
+import { pipeArguments } from "effect/Pipeable"
+import { released } from "../errors/classify.js"
+import type { Core } from "./context/Core.js"
+import { countResource, type ResourceKind } from "../resources/internal/metrics.js"
+import { Job, type JobSet, type Task } from "./scheduling/task.js"
+import { Usage } from "./stream/Usage.js"
+
+/** Gives public objects `pipe`, and a short printed form in place of their internals. */
+export abstract class Presentable extends Inspectable.Class {
+  pipe() {
+    return pipeArguments(this, arguments)
+  }
+}
+
+/** Something that releases its resources before it goes. */
+export interface Owner {
+  readonly children: Set<Resource>
+  /** Releases and acquisitions that are still under way. */
+  readonly jobs: JobSet
+}
+
+/** Why a resource can no longer be used, as `ResourceReleased` words it. */
+export type Ending = "its scope closed" | "its context was closed" | "its context was reset or destroyed"
+
+/** What a scope needs in order to release something. */
+export type Releasable = Pick<Resource, "kind" | "ended" | "wouldWait" | "release">
+
+export abstract class Resource extends Presentable {
+  ended: Ending | undefined = undefined
+  readonly usage = new Usage()
+
+  constructor(
+    readonly kind: ResourceKind,
+    private readonly owner: Owner | undefined
+  ) {
+    super()
+    owner?.children.add(this)
+    countResource(1)
+  }
+
+  assertLive(): void {
+    if (this.ended !== undefined) throw released(this.kind, this.ended)
+  }
+
+  /** Ends use at once, and frees when the GPU is done. Returns the job that does so, unless nothing is left to do. */
+  release(ending: Ending = "its scope closed"): Job<void> | undefined {
+    if (this.ended !== undefined) return undefined
+    this.ended = ending
+    this.owner?.children.delete(this)
+    countResource(-1)
+    const task = this.dispose()
+    if (task === undefined) return undefined
+    const job = new Job(task)
+    return this.owner === undefined ? job : this.owner.jobs.add(job)
+  }
+
+  /** Whether a scope that closes now should leave the release to finish in the background. */
+  abstract get wouldWait(): boolean
+
+  /** Frees at once and returns nothing, or returns the task that will. */
+  protected abstract dispose(): Task<void> | undefined
+
+  /** Waits until no queued work uses the resource. It fails if that cannot be proved. */
+  *unused(): Task<void> {
+    for (const [stream, sequence] of this.usage.pending()) yield* stream.drain(sequence)
+  }
+}
+
+/** A resource that lives in a context, and dies with it. */
+export abstract class ContextResource extends Resource {
+  constructor(
+    kind: ResourceKind,
+    readonly core: Core,
+    owner: Owner | undefined
+  ) {
+    super(kind, owner)
+  }
+
+  get wouldWait(): boolean {
+    return this.core.session.busy
+  }
+
+  /** Waits until the driver may be called, then checks the context and the resource. */
+  ready(): Task<void> {
+    return this.core.readyFor(this)
+  }
+
+  protected dispose(): Task<void> | undefined {
+    return this.freeWhenUnused()
+  }
+
+  /** Gives the resource back to the driver. No work uses it, the context exists, and the driver may be called. */
+  protected abstract free(): Task<void> | void
+
+  protected *freeWhenUnused(): Task<void> {
+    yield* this.unused()
+    // After a reset the handle may belong to a newer resource.
+    if (!(yield* this.core.stillExists())) return
+    const task = this.free()
+    if (task !== undefined) yield* task
+  }
+}

@@ -1,0 +1,155 @@
+/** The memory that `cuLaunchKernelEx` reads: configuration, attributes, the pointer table and the arguments. */
+import { LaunchAttribute } from "../../native/cuda/constants.js"
+import { Struct, writeU64 } from "../../native/cuda/structs.js"
+import { ArgumentError } from "../../errors/thrown.js"
+import type { LaunchConfig } from "../../resources/Kernel.js"
+import { alignUp, type Layout, pack, type Pointers, within } from "./packing.js"
+import { flag, INT_MAX, integer, mustBe } from "../../errors/validate.js"
+
+type Triple = readonly [number, number, number]
+
+/** What a launch is checked against. */
+export interface Shape {
+  readonly name: string
+  readonly signature: ReadonlyArray<Layout>
+  /** Whether the driver confirmed the signature. */
+  readonly verified: boolean
+  readonly maxGrid: Triple
+  readonly maxBlock: Triple
+  readonly maxThreads: number
+}
+
+const { at } = Struct.CUlaunchConfig
+const { gridDimX: GRID, blockDimX: BLOCK, hStream: STREAM, numAttrs: ATTRIBUTE_COUNT, sharedMemBytes: SHARED } = at
+const ATTRIBUTES = 64
+const TABLE = ATTRIBUTES + 2 * Struct.CUlaunchAttribute.size
+const MAX_CLUSTER: Triple = [INT_MAX, INT_MAX, INT_MAX]
+
+/** The driver's limit on a kernel's parameters. */
+export const MAX_PARAMETER_BYTES = 32_764
+/**
+ * The driver follows one pointer for each parameter that the kernel really has. If the signature could not be
+ * checked it may be too short, so the table goes on with this many pointers to zeros.
+ */
+const SPARE_POINTERS = 4096
+
+/** Writes three dimensions and returns their product. */
+const writeDimensions = (view: DataView, offset: number, name: string, value: unknown, max: Triple): number => {
+  if (typeof value === "number") {
+    view.setUint32(offset, integer(name, value, 1, max[0]), true)
+    view.setUint32(offset + 4, 1, true)
+    view.setUint32(offset + 8, 1, true)
+    return value
+  }
+  if (!Array.isArray(value) || value.length < 1 || value.length > 3) {
+    throw mustBe(name, "a number, or an array of one to three", value)
+  }
+  let product = 1
+  for (let axis = 0; axis < 3; axis++) {
+    const size: unknown = axis < value.length ? value[axis] : 1
+    const limit = max[axis] as number
+    if (typeof size !== "number" || !Number.isInteger(size) || size < 1 || size > limit) {
+      throw mustBe(`${name}[${axis}]`, `an integer from 1 to ${limit}`, size)
+    }
+    view.setUint32(offset + 4 * axis, size, true)
+    product *= size
+  }
+  return product
+}
+
+export class LaunchBlock {
+  readonly configAddress: number
+  readonly tableAddress: number
+  private readonly view: DataView
+  private readonly offsets: Array<number> = []
+  private stream = 0
+  /** The last configuration, if it was two plain numbers. Loops repeat it, and it then needs no check or write. */
+  private grid = NaN
+  private block = NaN
+
+  constructor(
+    private readonly shape: Shape,
+    addressOf: (buffer: ArrayBuffer) => number
+  ) {
+    const entries = shape.signature.length + (shape.verified ? 1 : SPARE_POINTERS)
+    let end = TABLE + 8 * entries
+    for (const layout of shape.signature) {
+      this.offsets.push(alignUp(end, 16))
+      end = alignUp(end, 16) + layout.size
+    }
+    const buffer = new ArrayBuffer(end + (shape.verified ? 8 : MAX_PARAMETER_BYTES))
+    this.view = new DataView(buffer)
+    this.configAddress = addressOf(buffer)
+    this.tableAddress = this.configAddress + TABLE
+    writeU64(this.view, at.attrs, this.configAddress + ATTRIBUTES)
+    for (let index = 0; index < entries; index++) {
+      writeU64(this.view, TABLE + 8 * index, this.configAddress + (this.offsets[index] ?? end))
+    }
+  }
+
+  get sharedBytes(): number {
+    return this.view.getUint32(SHARED, true)
+  }
+
+  write(config: LaunchConfig, args: ReadonlyArray<unknown>, pointers: Pointers): void {
+    const { offsets, shape, view } = this
+    this.writeConfig(config)
+    const { signature } = shape
+    if (args.length !== signature.length) {
+      throw new ArgumentError("args", `must be ${signature.length} values for ${shape.name}, but got ${args.length}`)
+    }
+    let index = 0
+    try {
+      for (; index < signature.length; index++) {
+        pack(view, offsets[index] as number, signature[index] as Layout, args[index], pointers)
+      }
+    } catch (error) {
+      throw within(`args[${index}]`, error, `, in a launch of ${shape.name}`)
+    }
+  }
+
+  setStream(stream: number): void {
+    if (stream !== this.stream) writeU64(this.view, STREAM, (this.stream = stream))
+  }
+
+  private writeConfig(config: LaunchConfig): void {
+    const { shape, view } = this
+    if (typeof config !== "object" || config === null)
+      throw mustBe("config", "an object with a grid and a block", config)
+    const { block, grid, sharedBytes } = config
+    const plain = config.cooperative === undefined && config.cluster === undefined
+    const simple = plain && sharedBytes === undefined
+    if (simple && grid === this.grid && block === this.block) return
+    this.grid = NaN
+    writeDimensions(view, GRID, "grid", grid, shape.maxGrid)
+    const threads = writeDimensions(view, BLOCK, "block", block, shape.maxBlock)
+    if (threads > shape.maxThreads)
+      throw mustBe("block", `at most ${shape.maxThreads} threads for ${shape.name}`, threads)
+    view.setUint32(SHARED, sharedBytes === undefined ? 0 : integer("sharedBytes", sharedBytes, 0, INT_MAX), true)
+    view.setUint32(ATTRIBUTE_COUNT, plain ? 0 : this.writeAttributes(config), true)
+    if (!simple || typeof grid !== "number" || typeof block !== "number") return
+    this.grid = grid
+    this.block = block
+  }
+
+  private writeAttributes({ cluster, cooperative }: LaunchConfig): number {
+    const { view } = this
+    const { at: field, size } = Struct.CUlaunchAttribute
+    let count = 0
+    const add = (id: number): number => {
+      const offset = ATTRIBUTES + size * count++
+      view.setUint32(offset + field.id, id, true)
+      return offset + field.value
+    }
+    if (flag("cooperative", cooperative)) view.setInt32(add(LaunchAttribute.cooperative), 1, true)
+    if (cluster !== undefined) {
+      const offset = add(LaunchAttribute.clusterDimension)
+      writeDimensions(view, offset, "cluster", cluster, MAX_CLUSTER)
+      for (let axis = 0; axis < 12; axis += 4) {
+        if (view.getUint32(GRID + axis, true) % view.getUint32(offset + axis, true) === 0) continue
+        throw new ArgumentError("cluster", "must divide the grid along every axis")
+      }
+    }
+    return count
+  }
+}

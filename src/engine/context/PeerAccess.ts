@@ -1,0 +1,66 @@
+/** One scope's access from a context to another's memory. Scopes are counted, so they may overlap. */
+import { Status } from "../../errors/status.js"
+import type { ContextImpl } from "./Context.js"
+import type { Core } from "./Core.js"
+import { ContextResource } from "../Resource.js"
+import type { Task } from "../scheduling/task.js"
+
+export interface Peering {
+  /** Scopes that are open. */
+  open: number
+  /** Those, and closed ones whose work may still be running. */
+  held: number
+  /** Access that other native code enabled is left enabled. */
+  readonly ours: boolean
+}
+
+export class PeerAccess extends ContextResource {
+  private constructor(
+    context: ContextImpl,
+    private readonly peer: Core,
+    private readonly peering: Peering
+  ) {
+    super("peer access", context.core, context)
+    peering.open++
+    peering.held++
+  }
+
+  static *enable(context: ContextImpl, peer: ContextImpl): Task<PeerAccess> {
+    const { core } = context
+    yield* context.ready()
+    peer.assertExists()
+    const known = core.peers.get(peer.core)
+    if (known !== undefined) return new PeerAccess(context, peer.core, known)
+
+    const status = yield* core.slowStatus("cuCtxEnablePeerAccess", [peer.core.raw, 0])
+    if (status !== Status.PEER_ACCESS_ALREADY_ENABLED) core.check("cuCtxEnablePeerAccess", status)
+    const peering = { open: 0, held: 0, ours: status === Status.SUCCESS }
+    core.peers.set(peer.core, peering)
+    const access = new PeerAccess(context, peer.core, peering)
+    try {
+      yield* peer.core.memory.updateVisitors()
+    } catch (error) {
+      access.release()
+      throw error
+    }
+    return access
+  }
+
+  toJSON() {
+    return { _id: "PeerAccess" }
+  }
+
+  protected override dispose(): Task<void> {
+    this.peering.open--
+    for (const stream of this.core.streams) this.usage.after(stream, false)
+    return this.freeWhenUnused()
+  }
+
+  protected *free(): Task<void> {
+    if (--this.peering.held > 0) return
+    this.core.peers.delete(this.peer)
+    if (!this.peer.exists()) return
+    if (this.peering.ours) yield* this.core.slow("cuCtxDisablePeerAccess", this.peer.raw)
+    yield* this.peer.memory.updateVisitors()
+  }
+}

@@ -1,0 +1,109 @@
+/** When the JavaScript thread may call the driver without stalling the event loop. */
+import { performance } from "node:perf_hooks"
+import { setImmediate } from "node:timers"
+import { afterTimers } from "../../native/ffi/turn.js"
+import { fromPromise, once, type Task, type Wait, WaitQueue } from "./task.js"
+
+/** How long a run of driver calls may keep the event loop before timers and I/O get a turn. */
+const SLICE_MS = 2.5
+/** The same for work whose single steps can take a millisecond or more. */
+const COARSE_SLICE_MS = 1
+
+/** Start-up runs each of its steps for the first time, and cold code is slow, so timers run between them. */
+export const letTimersRun = (): Task<void> => fromPromise(afterTimers())
+
+export class Pacer {
+  /**
+   * Changes whenever an earlier check may be out of date: on each turn of the event loop, when a slow call starts,
+   * and when foreign code may have run. A launch compares it instead of repeating the checks.
+   */
+  epoch = 0
+  /** Whether a slow call may be holding the driver's lock. A call from this thread would block until it ends. */
+  locked = false
+
+  private readonly unlocking = new WaitQueue()
+  private readonly nextTurn = new WaitQueue()
+  private turnStarted: number | undefined
+
+  /** What to wait for before more driver calls, if anything. */
+  delay(): Wait | undefined {
+    if (this.locked) return this.unlocking.wait
+    return this.overdue() ? this.nextTurn.wait : undefined
+  }
+
+  *ready(): Task<void> {
+    for (let wait = this.delay(); wait !== undefined; wait = this.delay()) yield wait
+  }
+
+  /** Gives the event loop a turn if it is due one, before a step that may be long. */
+  *breathe(): Task<void> {
+    if (this.overdue(COARSE_SLICE_MS)) yield this.nextTurn.wait
+  }
+
+  *unlocked(): Task<void> {
+    while (this.locked) yield this.unlocking.wait
+  }
+
+  /**
+   * Keeps other tasks out of the driver until `call` ends, even if this task is cancelled. The caller has just seen
+   * the lock free. It resumes before the tasks that queued meanwhile, so it may call the driver again at once.
+   */
+  *during(call: () => Promise<number>): Task<number> {
+    let status = 0
+    const pending = call()
+    this.lock()
+    yield once((wake) => {
+      const finish = (error?: unknown) => {
+        this.locked = false
+        wake(error)
+        this.admitWaiting()
+      }
+      pending.then((result) => {
+        status = result
+        finish()
+      }, finish)
+    })
+    return status
+  }
+
+  /** Keeps other tasks out of the driver while `task` runs over several turns. */
+  *exclusively<A>(task: Task<A>): Task<A> {
+    yield* this.unlocked()
+    this.lock()
+    try {
+      return yield* task
+    } finally {
+      this.locked = false
+      setImmediate(() => this.admitWaiting())
+    }
+  }
+
+  private lock(): void {
+    this.locked = true
+    this.epoch++
+  }
+
+  private admitWaiting(): void {
+    this.unlocking.wake(() => !this.locked)
+  }
+
+  /** Fibers yield to each other through microtasks, so a loop of launches would otherwise never let a timer fire. */
+  private overdue(slice = SLICE_MS): boolean {
+    const now = performance.now()
+    if (this.turnStarted !== undefined) {
+      if (now - this.turnStarted <= slice) return false
+      // Otherwise every other stream would still use up its allowance in this turn.
+      this.epoch++
+      return true
+    }
+    this.turnStarted = now
+    setImmediate(this.endTurn)
+    return false
+  }
+
+  private readonly endTurn = (): void => {
+    this.turnStarted = undefined
+    this.epoch++
+    this.nextTurn.wake(() => !this.overdue())
+  }
+}

@@ -1,0 +1,86 @@
+/** Which streams use a resource, so that use and release on other streams order themselves. */
+import type { StreamImpl } from "./Stream.js"
+
+/** A position in a stream's queue. */
+export type Point = readonly [stream: StreamImpl, sequence: number]
+
+export class Usage {
+  private writer: StreamImpl | undefined = undefined
+  private written = 0
+  /** The latest reader since the write. Earlier ones on other streams are in `readers`. */
+  private reader: StreamImpl | undefined = undefined
+  private read = 0
+  private readers: Map<StreamImpl, number> | undefined = undefined
+  private pruneAt = 16
+  /**
+   * A reader on another stream waits for the first mark after the write. Marking before the writer's own stream reads
+   * keeps that reader from waiting for this one. It costs a call, so it stops unless a second stream shows up.
+   */
+  private markBeforeRead: "once" | "always" | "never" = "once"
+
+  /** Makes `stream` wait for the work that a read or a write must follow. */
+  before(stream: StreamImpl, writes: boolean): void {
+    if (writes) this.beforeWrite(stream)
+    else if (this.reader !== stream) this.beforeRead(stream)
+  }
+
+  /** Notes that the work just queued on `stream` reads or writes the resource. */
+  after(stream: StreamImpl, writes: boolean): void {
+    if (writes) {
+      if (this.writer !== stream) this.writer = stream
+      this.written = stream.submitted
+      if (this.reader !== undefined) this.reader = this.readers = undefined
+    } else {
+      if (this.reader !== stream) this.changeReader(stream)
+      this.read = stream.submitted
+    }
+  }
+
+  private beforeRead(stream: StreamImpl): void {
+    if (this.writer !== stream) {
+      if (this.writer === undefined) return
+      this.markBeforeRead = "always"
+      stream.follow(this.writer, this.written)
+    } else if (this.reader === undefined && this.markBeforeRead !== "never") {
+      if (this.markBeforeRead === "once") this.markBeforeRead = "never"
+      stream.markFor(this.written)
+    }
+  }
+
+  private beforeWrite(stream: StreamImpl): void {
+    if (this.writer !== stream && this.writer !== undefined) stream.follow(this.writer, this.written)
+    if (this.reader !== stream && this.reader !== undefined) stream.follow(this.reader, this.read)
+    if (this.readers === undefined) return
+    for (const [other, sequence] of this.readers) if (other !== stream) stream.follow(other, sequence)
+  }
+
+  get lastStream(): StreamImpl | undefined {
+    return this.reader ?? this.writer
+  }
+
+  /** Whether all the work that is not known to be done is on `stream`. */
+  confinedTo(stream: StreamImpl): boolean {
+    if (this.readers === undefined && this.writer === stream && (this.reader ?? stream) === stream) return true
+    return this.pending().every(([other, sequence]) => other === stream || other.seemsPast(sequence))
+  }
+
+  /** The work that is not known to be done. */
+  pending(): Array<Point> {
+    const points: Array<Point> = Array.from(this.readers ?? [])
+    if (this.writer !== undefined) points.push([this.writer, this.written])
+    if (this.reader !== undefined) points.push([this.reader, this.read])
+    return points.filter(([stream, sequence]) => stream.completed < sequence)
+  }
+
+  private changeReader(stream: StreamImpl): void {
+    if (this.reader !== undefined && this.reader.completed < this.read) {
+      const readers = (this.readers ??= new Map<StreamImpl, number>())
+      readers.set(this.reader, this.read)
+      if (readers.size >= this.pruneAt) {
+        for (const [other, sequence] of readers) if (other.completed >= sequence) readers.delete(other)
+        this.pruneAt = 2 * readers.size + 16
+      }
+    }
+    this.reader = stream
+  }
+}

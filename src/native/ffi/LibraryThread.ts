@@ -1,0 +1,104 @@
+import type { Worker } from "node:worker_threads"
+import { LibraryLoadError } from "../Backend.js"
+import { type CallName, signatures } from "../cuda/signatures.js"
+import type { Reply, Request, Setup } from "../cuda/driverWorker.js"
+import { type Guest, startGuest, startWorker, stopGuest, stopWorker } from "./threads.js"
+
+interface Waiter {
+  resolve(reply: Reply): void
+  reject(error: Error): void
+}
+
+const failure = (reply: Reply): Error =>
+  reply.type === "missing"
+    ? new LibraryLoadError(reply.tried)
+    : new Error(reply.type === "threw" ? reply.message : `The driver thread answered out of turn: ${reply.type}`)
+
+/** The calling side of the driver thread. The thread runs from the first request until `close` or its death. */
+export class DriverThread {
+  private worker: Worker | undefined
+  /** Oldest first, which is the order of the replies. */
+  private readonly waiters: Array<Waiter> = []
+  private readonly guests = new Set<Guest>()
+  private newest: Promise<unknown> = Promise.resolve()
+  private stopping: Promise<unknown> = Promise.resolve()
+
+  constructor(private candidates: ReadonlyArray<string>) {}
+
+  /** Starts the thread ahead of its first request. */
+  prepare(): void {
+    try {
+      this.worker ??= this.start()
+    } catch {
+      // The request tries again, and reports the failure.
+    }
+  }
+
+  /** Has the thread start another, which ends with it at the latest. */
+  host(entry: URL, data: object): Guest {
+    const guest = startGuest((this.worker ??= this.start()), entry, data)
+    this.guests.add(guest)
+    return guest.once("close", () => this.guests.delete(guest))
+  }
+
+  /** Opens the library on the thread, and gives the candidate that worked. */
+  async open(): Promise<Extract<Reply, { type: "opened" }>> {
+    const reply = await this.request("open")
+    if (reply.type !== "opened") throw failure(reply)
+    // Handles belong to this library, so a restarted thread must not search again.
+    this.candidates = [reply.candidate]
+    return reply
+  }
+
+  async call(context: number, name: CallName, args: ReadonlyArray<unknown>): Promise<number> {
+    // Posting a view would copy the whole buffer behind it.
+    const sent = args.map((arg) => (arg instanceof Uint8Array ? new Uint8Array(arg) : arg))
+    const reply = await this.request({ context, name, args: sent })
+    if (reply.type !== "returned") throw failure(reply)
+    reply.written.forEach((value, i) => {
+      const arg = args[i]
+      if (arg instanceof Uint8Array) arg.set(value as Uint8Array)
+      else if (Array.isArray(arg) && Array.isArray(value)) arg[0] = value[0]
+    })
+    return reply.status
+  }
+
+  async close(): Promise<void> {
+    while (this.waiters.length > 0) await Promise.allSettled([this.newest])
+    const worker = this.worker
+    this.worker = undefined
+    if (worker !== undefined) {
+      const stopped = Promise.all(Array.from(this.guests, stopGuest)).then(() => stopWorker(worker))
+      this.stopping = Promise.all([this.stopping, stopped]).then(() => {})
+    }
+    await this.stopping
+  }
+
+  private request(request: Request): Promise<Reply> {
+    const worker = (this.worker ??= this.start())
+    worker.postMessage(request)
+    worker.ref()
+    const reply = new Promise<Reply>((resolve, reject) => this.waiters.push({ resolve, reject }))
+    this.newest = reply
+    return reply
+  }
+
+  private start(): Worker {
+    const setup: Setup = { candidates: this.candidates, table: signatures }
+    const worker = startWorker(new URL("../cuda/driverWorker.js", import.meta.url), setup)
+    let cause: Error | undefined
+    worker.on("message", (reply: Reply) => {
+      this.waiters.shift()?.resolve(reply)
+      if (this.waiters.length === 0) worker.unref()
+    })
+    worker.on("error", (error) => (cause = error))
+    worker.on("exit", (code) => {
+      if (this.worker !== worker) return
+      this.worker = undefined
+      const error = new Error(`The driver thread stopped: ${cause?.message ?? `exit code ${code}`}`, { cause })
+      for (const waiter of this.waiters.splice(0)) waiter.reject(error)
+    })
+    worker.unref()
+    return worker
+  }
+}

@@ -1,0 +1,123 @@
+/** The part of `CudaContext` that reads and changes the thread's binding. Only other native code needs it. */
+import * as Effect from "effect/Effect"
+import { dual } from "effect/Function"
+import * as Option from "effect/Option"
+import type { Scope } from "effect/Scope"
+import type { Driver } from "../Driver.js"
+import { ContextNotCurrent, type InitError, type ResourceError } from "../../errors/CudaError.js"
+import type { CudaContext } from "../CudaContext.js"
+import type { Device } from "../Device.js"
+import type { Guard as Entry } from "../../engine/context/ContextStack.js"
+import { attempt, logFailedRelease, run } from "../internal/bridge.js"
+import { type ContextImpl, contextOf, servicesOf } from "../../engine/context/Context.js"
+import { askContext, askDriver, backendOf } from "../internal/contextual.js"
+import { currentDeviceOf } from "../../engine/context/Device.js"
+import { initializedSession, type Session } from "../../engine/context/Session.js"
+import { callback } from "../../errors/validate.js"
+
+/** An open guard. */
+export interface Guard {
+  /** Makes the guard's close leave the binding as it then is. */
+  readonly disarm: Effect.Effect<void>
+}
+
+/** The binding belongs to the thread, so these calls need not wait for the driver's lock. */
+const onThread = <A>(step: (session: Session) => A): Effect.Effect<A, InitError, Driver> =>
+  run<A, InitError>(function* (caller) {
+    return step(yield* initializedSession(backendOf(caller)))
+  })
+
+const onContext = <A, E = ResourceError>(context: CudaContext, step: (self: ContextImpl) => A): Effect.Effect<A, E> =>
+  attempt<A, E>(() => {
+    const self = contextOf(context)
+    self.assertExists()
+    return step(self)
+  })
+
+type Opened = readonly [Session, Entry]
+
+const open = (context: CudaContext, push: boolean): Effect.Effect<Opened, ResourceError> =>
+  onContext(context, ({ core, session }) => [session, session.bindings.open({ context: core.raw, push })])
+
+const close = ([session, entry]: Opened): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    // Other native code has probably run, and may have reset a context.
+    session.pacer.epoch++
+    try {
+      session.bindings.close(entry)
+      return Effect.void
+    } catch (error) {
+      return logFailedRelease("context guard", error)
+    }
+  })
+
+const scoped = <E, R>(opening: Effect.Effect<Opened, E, R>): Effect.Effect<Guard, E, R | Scope> =>
+  Effect.map(Effect.acquireRelease(opening, close), ([, entry]) => ({
+    disarm: Effect.sync(() => {
+      entry.armed = false
+    })
+  }))
+
+/** The handle of the thread's current context, as the driver reports it. */
+export const current: Effect.Effect<Option.Option<bigint>, InitError, Driver> = onThread(({ bindings }) => {
+  const handle = bindings.current()
+  return handle === 0 ? Option.none() : Option.some(BigInt(handle))
+})
+
+/** Whether any context is current. */
+export const hasCurrent: Effect.Effect<boolean, InitError, Driver> = Effect.map(current, Option.isSome)
+
+/** The device of the current context. */
+export const currentDevice: Effect.Effect<Option.Option<Device>, InitError, Driver> = askDriver((session, backend) =>
+  session.bindings.current() === 0 ? Option.none() : Option.some(currentDeviceOf(session, backend))
+)
+
+/** Fails unless this context is the current one. */
+export const requireCurrent = (context: CudaContext): Effect.Effect<void, ResourceError | ContextNotCurrent> =>
+  onContext<void, ResourceError | ContextNotCurrent>(context, ({ core, session }) => {
+    const handle = session.bindings.current()
+    if (handle === core.raw) return
+    const found = handle === 0 ? "no context" : `0x${handle.toString(16)}`
+    throw new ContextNotCurrent({
+      message: `The thread is bound to ${found}, not to 0x${core.raw.toString(16)}. Call inside \`CudaContext.withCurrent\`.`
+    })
+  })
+
+/** Binds the thread to the context, and leaves it bound. */
+export const setCurrent = (context: CudaContext): Effect.Effect<void, ResourceError> =>
+  onContext(context, ({ core, session }) => session.bindings.set(core.raw))
+
+/** Leaves the thread with no context. */
+export const clearCurrent: Effect.Effect<void, InitError, Driver> = onThread(({ bindings }) => bindings.set(0))
+
+/**
+ * Binds the thread to the context, and restores the caller's binding when the scope closes. Fibers share the thread,
+ * so while guards overlap the newest holds it: use `withCurrent` around a foreign call that must see this context.
+ */
+export const guard = (context: CudaContext): Effect.Effect<Guard, ResourceError, Scope> => scoped(open(context, false))
+
+/** A guard that binds nothing: whatever happens to the binding, it is restored when the scope closes. */
+export const preserve: Effect.Effect<Guard, InitError, Driver | Scope> = scoped(
+  onThread((session) => [session, session.bindings.open()])
+)
+
+/** Pushes the context on the thread's stack, and pops it when the scope closes. */
+export const push = (context: CudaContext): Effect.Effect<void, ResourceError, Scope> =>
+  Effect.asVoid(scoped(open(context, true)))
+
+/** Calls a synchronous function with the context current, and leaves the thread as found. A throw is a defect. */
+export const withCurrent = <A>(context: CudaContext, f: () => A): Effect.Effect<A, ResourceError> =>
+  askContext(context, ({ pacer, raw, session }) => {
+    pacer.epoch++
+    return session.bindings.around(raw, callback("f", f))
+  })
+
+type Used<A, E, R> = Effect.Effect<A, E | ResourceError, Exclude<R, CudaContext>>
+
+/** Runs an effect with the context as its `CudaContext` service, under a guard. */
+export const use: {
+  (context: CudaContext): <A, E, R>(effect: Effect.Effect<A, E, R>) => Used<A, E, R>
+  <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R>
+} = dual(2, <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R> =>
+  Effect.acquireUseRelease(open(context, false), () => Effect.provide(effect, servicesOf(context)), close)
+)
