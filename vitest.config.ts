@@ -14,6 +14,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     // A CUDA context belongs to its process, so each test file gets a process of its own.
     pool: "forks",
+    // The default leaves one core idle, which on two cores is half of them.
+    maxWorkers: "100%",
     testTimeout: 60_000,
     hookTimeout: 120_000
   }

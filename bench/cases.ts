@@ -126,7 +126,7 @@ const effectImports = (): Array<string> => {
   const [files, names] = [new Set([join(root, "dist/index.js")]), new Set<string>()]
   for (const file of files) {
     for (const [, name = ""] of readFileSync(file, "utf8").matchAll(
-      /^(?:import|export) (?:[^;"]* from )?"([^"]+)";$/gm
+      /^(?:import|export) (?:[^;"']* from )?["']([^"']+)["'];$/gm
     )) {
       if (name.startsWith(".")) files.add(join(dirname(file), name))
       else if (/^@?effect\b/.test(name)) names.add(name)

@@ -7,7 +7,7 @@
 import { spawnSync } from "node:child_process"
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
-import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path"
+import { isAbsolute, join, relative, resolve } from "node:path"
 import { fileURLToPath } from "node:url"
 import { rollup } from "rollup"
 
@@ -27,30 +27,21 @@ const modules = Object.values(manifest.exports)
   .map((file) => resolve(file))
   .filter((file) => file.endsWith(".js") && file !== barrel && file !== testing)
 
-const compiled = readdirSync("dist", { recursive: true, encoding: "utf8" })
-  .filter((name) => name.endsWith(".js"))
-  .map((name) => resolve("dist", name))
+/** What the testing entry exports. The two barrels stay as they are, so that their members are the subpaths' very namespaces. */
+const testingModules = [resolve("dist/layers/MockDriver.js")]
 
 /**
- * The files that one file names, by a pattern whose group is a relative path.
- * @type {(file: string, pattern: RegExp) => Array<string>}
+ * The scripts that threads and child processes run. Each is started by a URL beside the code that starts it, so each is
+ * bundled whole into dist/bundle/, and needs a file name of its own.
  */
-const namedBy = (file, pattern) =>
-  Array.from(readFileSync(file, "utf8").matchAll(pattern), ([, path = ""]) => join(dirname(file), path))
-
-const programUrl = /new URL\("(\.\/[^"]+\.js)", import\.meta\.url\)/g
-
-/** What threads and child processes run. Each is started by a URL beside its starter, so all go in dist/bundle/. */
-const programs = new Set(compiled.flatMap((file) => namedBy(file, programUrl)))
-if (new Set(Array.from(programs, (file) => basename(file))).size < programs.size) {
-  throw new Error(`These files share a folder once built, so each needs a name of its own: ${[...programs].join(", ")}`)
-}
-
-/** The barrels stay as they are, so that their members are the very namespaces that the subpaths give. */
-const testingModules = namedBy(testing, /from "(\.[^"]+)"/g)
-
-/** Large dependencies. What needs one gets a file of its own, so that importing another subpath does not load it. */
-const large = { streams: "effect/Stream", files: "@effect/platform/FileSystem" }
+const workers = [
+  "native/cuda/driverWorker.js",
+  "native/ffi/copy/copyWorker.js",
+  "native/nvrtc/relayWorker.js",
+  "native/nvrtc/childMain.js",
+  "native/nccl/probeWorker.js",
+  "native/nccl/probeMain.js"
+].map((file) => resolve("dist", file))
 
 /** @type {import("rollup").GetManualChunk} */
 const chunkOf = (id, { getModuleInfo }) => {
@@ -61,12 +52,21 @@ const chunkOf = (id, { getModuleInfo }) => {
     return reached
   }
   if (!reachedFrom(modules).has(id)) return reachedFrom(testingModules).has(id) ? "mock" : "cli"
-  const needs = reachedFrom([id])
-  return ["library", ...Object.entries(large).flatMap(([name, from]) => (needs.has(from) ? [name] : []))].join("-")
+  // effect/Stream is large, so what needs it stays out of the file that every subpath loads.
+  return reachedFrom([id]).has("effect/Stream") ? "streams" : "library"
 }
 
 /** Modules of types alone are empty. @type {Set<string | undefined>} */
-const harmless = new Set(["CIRCULAR_DEPENDENCY", "EMPTY_BUNDLE", "UNUSED_EXTERNAL_IMPORT"])
+const harmless = new Set(["EMPTY_BUNDLE", "UNUSED_EXTERNAL_IMPORT"])
+
+/** Hands Rollup the maps that tsc wrote, so that the bundle's maps lead to the TypeScript. @type {import("rollup").Plugin} */
+const withSourceMaps = {
+  name: "with-source-maps",
+  load: (file) => ({
+    code: readFileSync(file, "utf8").replace(/^\/\/# sourceMappingURL=.*$/m, ""),
+    map: readFileSync(`${file}.map`, "utf8")
+  })
+}
 
 /**
  * Rollup keeps `const` and the names of classes, which the optimizer and stack traces depend on.
@@ -77,6 +77,7 @@ const bundle = async (entries, output) => {
   const build = await rollup({
     input: entries,
     external: (id) => !id.startsWith(".") && !isAbsolute(id),
+    plugins: [withSourceMaps],
     preserveEntrySignatures: "strict",
     treeshake: { moduleSideEffects: "no-external" },
     onwarn(warning) {
@@ -84,13 +85,15 @@ const bundle = async (entries, output) => {
     }
   })
   const generated = await build.generate({
+    dir: "dist",
+    sourcemap: true,
     generatedCode: "es2015",
     hoistTransitiveImports: false,
     minifyInternalExports: false,
     chunkFileNames: "bundle/[name].js",
     ...output
   })
-  return generated.output.filter((file) => file.type === "chunk")
+  return generated.output
 }
 
 const files = await Promise.all([
@@ -98,20 +101,15 @@ const files = await Promise.all([
     manualChunks: chunkOf,
     entryFileNames: ({ facadeModuleId }) => relative("dist", facadeModuleId ?? "").replaceAll("\\", "/")
   }),
-  ...Array.from(programs, (program) => bundle([program], { entryFileNames: "bundle/[name].js" }))
+  ...workers.map((worker) => bundle([worker], { entryFileNames: "bundle/[name].js" }))
 ])
 
-const chunks = files.flat()
-for (const { code, fileName } of chunks) {
-  if (!fileName.startsWith("bundle/") && code.search(programUrl) >= 0) {
-    throw new Error(`dist/${fileName} starts a thread or process, so it must be built into dist/bundle/`)
-  }
+const kept = [barrel, testing].flatMap((file) => [file, `${file}.map`])
+for (const name of readdirSync("dist", { recursive: true, encoding: "utf8" })) {
+  const file = resolve("dist", name)
+  if (/\.js(\.map)?$/.test(name) && !kept.includes(file)) rmSync(file)
 }
-
-for (const file of compiled) if (file !== barrel && file !== testing) rmSync(file)
 mkdirSync("dist/bundle")
-for (const { code, fileName } of chunks) {
-  // The benchmark finds the package's imports in the form that tsc gives them.
-  writeFileSync(join("dist", fileName), code.replace(/^((?:import|export) (?:.* from )?)'(.*)';$/gm, '$1"$2";'))
-}
+for (const file of files.flat())
+  writeFileSync(join("dist", file.fileName), file.type === "chunk" ? file.code : file.source)
 for (const command of commands) chmodSync(command, 0o755)

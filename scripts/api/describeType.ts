@@ -38,7 +38,9 @@ export class TypeDescriber {
 
   /** The type by its name if it has one that users can write, and otherwise spelt out. */
   type(type: ts.Type): string {
-    const alias = type.aliasSymbol && this.nameOf(type.aliasSymbol)
+    // A union that passes through a conditional type loses its alias, so those of other packages are always spelt out.
+    if (type.aliasSymbol === undefined || (type.isUnion() && isForeign(type.aliasSymbol))) return this.definition(type)
+    const alias = this.nameOf(type.aliasSymbol)
     return alias === undefined ? this.definition(type) : alias + this.typeArguments(type.aliasTypeArguments)
   }
 

@@ -1,6 +1,7 @@
 /**
  * Compares the built package with the committed report of its public API for the installed Effect. A line of the
- * report that no longer holds is a break, and always fails. `--write` records additions.
+ * report that no longer holds is a break, and always fails. `--write` records additions, and `--reports` names
+ * another folder than api/.
  */
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
@@ -8,16 +9,18 @@ import { join } from "node:path"
 import { parseArgs } from "node:util"
 import { listApi } from "./listApi.js"
 
+const root = join(import.meta.dirname, "../..")
+
 const { values } = parseArgs({
-  options: { write: { type: "boolean" }, package: { type: "string", default: join(import.meta.dirname, "../..") } }
+  options: { write: { type: "boolean" }, reports: { type: "string", default: join(root, "api") } }
 })
 
-const { version } = createRequire(join(values.package, "package.json"))("effect/package.json") as { version: string }
-const name = `api/effect-${Number.parseInt(version)}.txt`
-const report = join(values.package, name)
+const { version } = createRequire(import.meta.url)("effect/package.json") as { version: string }
+const name = `effect-${Number.parseInt(version)}.txt`
+const report = join(values.reports, name)
 
 const recorded = new Set(existsSync(report) ? readFileSync(report, "utf8").trimEnd().split(/\r?\n/) : [])
-const current = new Set(listApi(values.package))
+const current = new Set(listApi(root))
 const broken = [...recorded].filter((line) => !current.has(line))
 const added = [...current].filter((line) => !recorded.has(line))
 

@@ -1,4 +1,5 @@
 /** From a command line to what to print. It touches no stream, so that it can run on any driver. */
+import { parseArgs } from "node:util"
 import * as Effect from "effect/Effect"
 import type { Driver } from "../resources/Driver.js"
 import { diagnose } from "./diagnose.js"
@@ -21,26 +22,33 @@ each device, and gives the cure for what is wrong.
 
 The exit status is 0 with a usable GPU, 1 without, and 2 for a bad command line.`
 
-const isHelp = (argument: string) => argument === "--help" || argument === "-h"
+const options = { json: { type: "boolean" }, help: { type: "boolean", short: "h" } } as const
 
-const mistakeIn = (args: ReadonlyArray<string>): string | undefined => {
-  const [first, extra] = args.filter((argument) => !argument.startsWith("-"))
-  const option = args.find((argument) => argument.startsWith("-") && argument !== "--json" && !isHelp(argument))
-  if (option !== undefined) return `unknown option ${JSON.stringify(option)}`
-  if (first === undefined) return args.some(isHelp) ? undefined : "no command was given"
+/** Lenient parsing keeps unknown options as tokens, so that the complaint can be worded here. */
+const parse = (args: ReadonlyArray<string>) => parseArgs({ args: [...args], options, strict: false, tokens: true })
+
+const mistakeIn = ({ positionals, tokens, values }: ReturnType<typeof parse>): string | undefined => {
+  for (const token of tokens) {
+    if (token.kind !== "option") continue
+    if (!Object.hasOwn(options, token.name)) return `unknown option ${JSON.stringify(token.rawName)}`
+    if (token.value !== undefined) return `${token.rawName} takes no value`
+  }
+  const [first, extra] = positionals
+  if (first === undefined) return values.help === true ? undefined : "no command was given"
   if (first !== "doctor") return `unknown command ${JSON.stringify(first)}`
   return extra === undefined ? undefined : `unexpected argument ${JSON.stringify(extra)}`
 }
 
 export const command = (args: ReadonlyArray<string>, env: Environment): Effect.Effect<Result, never, Driver> => {
-  const mistake = mistakeIn(args)
+  const parsed = parse(args)
+  const mistake = mistakeIn(parsed)
   if (mistake !== undefined) {
     return Effect.succeed({ stream: "stderr", text: `effect-cuda: ${mistake}.\n\n${usage}`, exitCode: 2 })
   }
-  if (args.some(isHelp)) return Effect.succeed({ stream: "stdout", text: usage, exitCode: 0 })
+  if (parsed.values.help === true) return Effect.succeed({ stream: "stdout", text: usage, exitCode: 0 })
   return Effect.map(diagnose(env), (diagnosis) => ({
     stream: "stdout",
-    text: args.includes("--json") ? JSON.stringify(diagnosis, undefined, 2) : render(diagnosis),
+    text: parsed.values.json === true ? JSON.stringify(diagnosis, undefined, 2) : render(diagnosis),
     exitCode: diagnosis.usable ? 0 : 1
   }))
 }

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import type { Driver } from "../resources/Driver.js"
 import type { Code } from "../errors/FallbackReason.js"
 import * as Capability from "../resources/Capability.js"
+import { checkNeeds, decideChecked } from "../resources/capability/decide.js"
 import { type Environment, type Problem, problemsOf } from "./problems.js"
 import { selfTest } from "./selfTest.js"
 
@@ -21,7 +21,10 @@ export const diagnose = (env: Environment): Effect.Effect<Diagnosis, never, Driv
     const tests = yield* Effect.forEach(report.devices, ({ ordinal }) => selfTest(ordinal))
     const devices = report.devices.map((device, index) => ({ ...device, usable: tests[index] === undefined }))
     const usable = devices.some((device) => device.usable)
-    const decision = Capability.decide(report)
-    const reason = usable ? undefined : Either.isLeft(decision) ? decision.left.code : tests[0]?.reason
+    const whyNot = yield* Effect.match(decideChecked(report, checkNeeds()), {
+      onFailure: ({ code }) => code,
+      onSuccess: () => tests[0]?.reason
+    })
+    const reason = usable ? undefined : whyNot
     return { usable, reason, ...report, devices, problems: [...problemsOf(report, tests, env)] }
   })

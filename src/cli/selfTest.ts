@@ -1,12 +1,14 @@
 /** Puts one device through what every program does: a context, a PTX load, both copies and a launch. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import type { Driver } from "../resources/Driver.js"
 import { type Code, fromError } from "../errors/FallbackReason.js"
 import * as Cuda from "../layers/Cuda.js"
 import * as CudaModule from "../resources/CudaModule.js"
 import * as DeviceBuffer from "../resources/DeviceBuffer.js"
+import { forkDetached, hasDefect } from "../resources/internal/adapter/index.js"
 import * as Kernel from "../resources/Kernel.js"
 import * as Param from "../resources/Param.js"
 
@@ -44,7 +46,7 @@ DONE:
 
 const COUNT = 1000
 const FACTOR = 40_503
-const PATIENCE_SECONDS = 60
+const TIME_LIMIT_SECONDS = 60
 
 export interface TestFailure {
   readonly reason: Code
@@ -68,13 +70,13 @@ const wrongAnswers = (wrong: number): TestFailure => ({
 
 const noAnswer: TestFailure = {
   reason: "DriverRuntimeFailure",
-  message: `It did not finish in ${PATIENCE_SECONDS} seconds.`
+  message: `It did not finish in ${TIME_LIMIT_SECONDS} seconds.`
 }
 
 const thrown = (cause: Cause.Cause<unknown>): TestFailure => {
   const error = Cause.squash(cause)
   // The usual error with no reason is that other processes hold all the memory.
-  const otherwise = Cause.isDie(cause) ? "DriverRuntimeFailure" : "DeviceUnavailable"
+  const otherwise = hasDefect(cause) ? "DriverRuntimeFailure" : "DeviceUnavailable"
   return {
     reason: Option.match(fromError(error), { onNone: (): Code => otherwise, onSome: ({ code }) => code }),
     message: error instanceof Error ? error.message : String(error)
@@ -83,15 +85,14 @@ const thrown = (cause: Cause.Cause<unknown>): TestFailure => {
 
 /** What went wrong, if anything did. */
 export const selfTest = (device: number): Effect.Effect<TestFailure | undefined, never, Driver> =>
-  compute.pipe(
-    Effect.scoped,
-    Effect.provide(Cuda.layer({ device })),
-    Effect.matchCause({ onFailure: thrown, onSuccess: (wrong) => (wrong === 0 ? undefined : wrongAnswers(wrong)) }),
-    // Closing the context would wait for a kernel that hangs.
-    Effect.disconnect,
-    Effect.timeoutTo({
-      duration: PATIENCE_SECONDS * 1000,
-      onTimeout: () => noAnswer,
-      onSuccess: (failure) => failure
-    })
-  )
+  Effect.gen(function* () {
+    const test = compute.pipe(
+      Effect.scoped,
+      Effect.provide(Cuda.layer({ device })),
+      Effect.matchCause({ onFailure: thrown, onSuccess: (wrong) => (wrong === 0 ? undefined : wrongAnswers(wrong)) })
+    )
+    // Closing the context would wait for a kernel that hangs, so the test is never waited for once it is interrupted.
+    const fiber = yield* forkDetached(test)
+    const finished = Effect.onInterrupt(Fiber.join(fiber), () => Effect.asVoid(forkDetached(Fiber.interrupt(fiber))))
+    return Option.getOrElse(yield* Effect.timeoutOption(finished, TIME_LIMIT_SECONDS * 1000), () => noAnswer)
+  })

@@ -1,4 +1,4 @@
-import type { Diagnostic } from "../errors/CudaError.js"
+import type { Diagnostic } from "../errors/details.js"
 
 /** `file(12): warning #177-D: message` */
 const fromParser = /^(\S.*?)\((\d+)\): (?:[a-z-]+ )?(error|warning|remark)(?: #[\w-]+)?: (.*)$/i

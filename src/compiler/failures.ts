@@ -1,43 +1,39 @@
 /** Turns what went wrong in a compile into errors that say what to do next. */
-import { LibraryLoadError } from "../native/Backend.js"
+import type { Diagnostic } from "../errors/details.js"
+import { PlainError } from "../errors/thrown.js"
+import { LibraryLoadError, PermissionError } from "../native/ffi/LibraryLoadError.js"
+import { mayRead } from "../native/ffi/permissions.js"
 import type { Ended, Job, Outcome } from "../native/nvrtc/protocol.js"
-import { SourceError } from "./source/sourceText.js"
-import { invalidArgument } from "../errors/classify.js"
-import {
-  CompileFailure,
-  type Diagnostic,
-  InvalidArgument,
-  LibraryMissing,
-  UnsupportedHardware
-} from "../errors/CudaError.js"
-import { ArgumentError } from "../errors/thrown.js"
-import type { CompileError } from "../resources/Compiler.js"
+import { NvrtcStatus } from "../native/nvrtc/signatures.js"
 import { parseDiagnostics } from "./diagnostics.js"
-
-const NvrtcResult = { invalidOption: 5, builtinsMissing: 7 } as const
+import { SourceError } from "./source/sourceText.js"
 
 const install =
   "Install it with `conda install -c conda-forge cuda-nvrtc cuda-cudart-dev cuda-crt`, with `pip install nvidia-cuda-nvrtc` (`nvidia-cuda-nvrtc-cu12` for CUDA 12) or with the CUDA Toolkit. If it is somewhere unusual, set EFFECT_CUDA_NVRTC to the library or its folder."
 
 /** A failure before the compiler ran, so there is no log. */
-export const sourceFailure = (file: string, message: string, line?: number): CompileFailure =>
-  new CompileFailure({ message, log: "", diagnostics: [{ severity: "error", file, line, message }] })
+export const sourceFailure = (file: string, message: string, line?: number): PlainError<"CompileFailure"> =>
+  new PlainError("CompileFailure", { message, log: "", diagnostics: [{ severity: "error", file, line, message }] })
 
-/** The error for something that the plain layers threw, or `undefined` if it is a defect. */
-export const fromThrown = (thrown: unknown): CompileError | undefined => {
-  if (thrown instanceof ArgumentError) return invalidArgument(thrown)
+const notLoaded = (error: LibraryLoadError): string => {
+  if (error instanceof PermissionError) return `NVRTC cannot be run: ${error.cure}`
+  const detail = error.tried.length === 0 ? "" : ` (${error.message})`
+  const hidden = mayRead() ? "" : "Node's permission model hides every folder that --allow-fs-read does not grant. "
+  return `NVRTC 12 or later could not be loaded${detail}. ${hidden}${install}`
+}
+
+/** Words the errors of reading source and of loading NVRTC. Anything else is returned as it is. */
+export const explainThrown = (thrown: unknown): unknown => {
   if (thrown instanceof SourceError) return sourceFailure(thrown.file, thrown.message, thrown.line)
-  if (!(thrown instanceof LibraryLoadError)) return undefined
-  const { tried } = thrown
-  const detail = tried.length === 0 ? "" : ` (${thrown.message})`
-  return new LibraryMissing({
-    library: "nvrtc",
-    tried,
-    message: `NVRTC 12 or later could not be loaded${detail}. ${install}`
-  })
+  if (!(thrown instanceof LibraryLoadError)) return thrown
+  return new PlainError("LibraryMissing", { library: "nvrtc", tried: thrown.tried, message: notLoaded(thrown) })
 }
 
 const hints: ReadonlyArray<readonly [RegExp, string]> = [
+  [
+    /is in no folder that this process may read/,
+    "Check the header's name and `includePaths`, and grant its folder with Node's --allow-fs-read."
+  ],
   [
     /open source file "(cuda_(b?fp?\d+|runtime\w*|pipeline\w*|awbarrier\w*)\.h"|cooperative_groups|cuda\/(std\/|\w+")|nv\/|crt\/|cub\/|mma\.h|vector_types)/,
     "The toolkit's headers were not found. Install those of NVRTC's version (conda: cuda-cudart-dev and cuda-crt; pip: nvidia-cuda-runtime, nvidia-cuda-cccl and nvidia-cuda-crt), or add their folder to `includePaths`."
@@ -81,7 +77,7 @@ const badName = ({ headers, source }: Job): string => {
 const show = ({ file, line, message }: Diagnostic) =>
   `\n  ${file === undefined ? "" : `${file}:${line}: `}${message.length > 500 ? `${message.slice(0, 500)}...` : message}`
 
-const didNotCompile = (job: Job, log: string, statusName: string): CompileFailure => {
+const didNotCompile = (job: Job, log: string, statusName: string): PlainError => {
   const diagnostics = parseDiagnostics(log)
   const errors = diagnostics.filter(({ severity }) => severity === "error")
   const shown = errors.length === 0 ? ` ${statusName}` : errors.slice(0, SHOWN).map(show).join("")
@@ -91,17 +87,21 @@ const didNotCompile = (job: Job, log: string, statusName: string): CompileFailur
   const says = (pattern: RegExp) => first.some(({ message }) => pattern.test(message))
   const hint = says(/name expression/i) ? badName(job) : hints.find(([pattern]) => says(pattern))?.[1]
   const advice = hint ?? "Correct the source; the error's `log` has the compiler's whole output."
-  return new CompileFailure({ message: `${job.fileName} did not compile:${shown}${more}\n${advice}`, log, diagnostics })
+  return new PlainError("CompileFailure", {
+    message: `${job.fileName} did not compile:${shown}${more}\n${advice}`,
+    log,
+    diagnostics
+  })
 }
 
-const unsupported = ({ target }: Job, supported: ReadonlyArray<number>): CompileError => {
+const unsupported = ({ target }: Job, supported: ReadonlyArray<number>): PlainError => {
   const known = `This NVRTC compiles for ${supported.join(", ")}`
   return typeof target === "string"
-    ? new InvalidArgument({
+    ? new PlainError("InvalidArgument", {
         argument: "architecture",
         message: `${known}, not for ${target}. Choose one of those, or use another version of NVRTC.`
       })
-    : new UnsupportedHardware({
+    : new PlainError("UnsupportedHardware", {
         message: `${known}, and the device is sm_${target.device}. Install an older NVRTC (12 goes back to sm_50), and name it in EFFECT_CUDA_NVRTC.`
       })
 }
@@ -110,7 +110,7 @@ export const fromOutcome = (
   job: Job,
   library: string,
   outcome: Exclude<Outcome, { type: "compiled" }> | Ended
-): CompileError => {
+): PlainError => {
   if (outcome.type === "unsupported") return unsupported(job, outcome.supported)
   if (outcome.type === "ended") {
     return sourceFailure(
@@ -121,19 +121,19 @@ export const fromOutcome = (
   const reason = outcome.log.trim().replace(/^nvrtc: error: /, "")
   // NVRTC lists its architectures without their suffixes, and refuses a suffix that does not exist only later.
   if (typeof job.target === "string" && /--nv_arch flag/.test(reason)) {
-    return new InvalidArgument({
+    return new PlainError("InvalidArgument", {
       argument: "architecture",
       message: `This NVRTC does not know ${job.target}. Leave out the letter at its end, or use another version of NVRTC.`
     })
   }
   switch (outcome.status) {
-    case NvrtcResult.invalidOption:
-      return new InvalidArgument({
+    case NvrtcStatus.INVALID_OPTION:
+      return new PlainError("InvalidArgument", {
         argument: /gpu-architecture/.test(reason) ? "architecture" : "flags",
         message: `NVRTC refused an option: ${reason}. Check it against the manual for this version of NVRTC.`
       })
-    case NvrtcResult.builtinsMissing:
-      return new LibraryMissing({
+    case NvrtcStatus.BUILTIN_OPERATION_FAILURE:
+      return new PlainError("LibraryMissing", {
         library: "nvrtc",
         tried: [{ path: library, reason }],
         message: `${library} needs the nvrtc-builtins library of the same version beside it. ${install}`

@@ -1,13 +1,13 @@
 /** Checks a caller's source and options, and puts them in NVRTC's terms. */
 import { resolve } from "node:path"
 import { isAnyArrayBuffer } from "node:util/types"
-import type { Program, Target } from "../native/nvrtc/protocol.js"
-import { SourceError, sourceText } from "./source/sourceText.js"
 import { ArgumentError } from "../errors/thrown.js"
-import type { Options } from "../resources/Compiler.js"
-import { knownOptions } from "../resources/internal/knownOptions.js"
-import { flag, integer, list, mustBe, named, record } from "../errors/validate.js"
-import { localPath } from "../resources/internal/readFile.js"
+import { flag, integer, knownOptions, list, mustBe, named, record } from "../errors/validate.js"
+import { mayRead, mayWrite } from "../native/ffi/permissions.js"
+import type { Program, Target } from "../native/nvrtc/protocol.js"
+import { localPath } from "./localPath.js"
+import { SourceError, sourceText } from "./source/sourceText.js"
+import type { Options } from "./types.js"
 
 export interface Request {
   readonly program: Program
@@ -58,10 +58,20 @@ const reserved: ReadonlyArray<readonly [RegExp, string]> = [
   [/^\s*--?(dlto|dlink-time-opt|optix-ir|fdevice-syntax-only)/, "the result would not be PTX or a cubin"]
 ]
 
+/** Flags with which NVRTC, or the assembler inside it, opens files of its own. */
+const opensFiles = /^\s*--?[\w-]*(pch|time-trace|bundled-headers)|[=,\s]--?(optf|options-file|o|output-file)\b/
+
+const objectionTo = (value: string): string | undefined => {
+  if (opensFiles.test(value) && !(mayRead() && mayWrite())) {
+    return "it opens files, which under Node's permission model takes --allow-fs-read=* and --allow-fs-write=*"
+  }
+  return reserved.find(([pattern]) => pattern.test(value))?.[1]
+}
+
 const extraFlag = (value: string, index: number): string => {
-  const instead = reserved.find(([pattern]) => pattern.test(value))?.[1]
-  if (instead === undefined) return value
-  throw new ArgumentError(`flags[${index}]`, `cannot be ${JSON.stringify(value)}: ${instead}`)
+  const objection = objectionTo(value)
+  if (objection === undefined) return value
+  throw new ArgumentError(`flags[${index}]`, `cannot be ${JSON.stringify(value)}: ${objection}`)
 }
 
 const standards = { "c++11": 11, "c++14": 14, "c++17": 17, "c++20": 20 }

@@ -1,18 +1,14 @@
 /** What every owned thing has in common: a released state, the work that uses it, and a release that waits for that work. */
-import * as Inspectable from "effect/Inspectable"
-import { pipeArguments } from "effect/Pipeable"
 import { released } from "../errors/classify.js"
 import type { Core } from "./context/Core.js"
-import { countResource, type ResourceKind } from "../resources/internal/metrics.js"
-import { Job, type JobSet, type Task } from "./scheduling/task.js"
+import { PublicObject } from "./PublicObject.js"
+import { Job, type JobSet } from "./scheduling/Job.js"
+import type { Task } from "./scheduling/task.js"
 import { Usage } from "./stream/Usage.js"
+import { totals } from "./totals.js"
 
-/** Gives public objects `pipe`, and a short printed form in place of their internals. */
-export abstract class Presentable extends Inspectable.Class {
-  pipe() {
-    return pipeArguments(this, arguments)
-  }
-}
+export type ResourceKind =
+  "module" | "library" | "device buffer" | "pinned buffer" | "stream" | "event" | "graph" | "peer access"
 
 /** Something that releases its resources before it goes. */
 export interface Owner {
@@ -25,9 +21,9 @@ export interface Owner {
 export type Ending = "its scope closed" | "its context was closed" | "its context was reset or destroyed"
 
 /** What a scope needs in order to release something. */
-export type Releasable = Pick<Resource, "kind" | "ended" | "wouldWait" | "release">
+export type Releasable = Pick<Resource, "kind" | "ended" | "releasesInBackground" | "release">
 
-export abstract class Resource extends Presentable {
+export abstract class Resource extends PublicObject {
   ended: Ending | undefined = undefined
   readonly usage = new Usage()
 
@@ -37,7 +33,7 @@ export abstract class Resource extends Presentable {
   ) {
     super()
     owner?.children.add(this)
-    countResource(1)
+    totals.liveResources.add(1)
   }
 
   assertLive(): void {
@@ -49,22 +45,26 @@ export abstract class Resource extends Presentable {
     if (this.ended !== undefined) return undefined
     this.ended = ending
     this.owner?.children.delete(this)
-    countResource(-1)
+    totals.liveResources.add(-1)
     const task = this.dispose()
     if (task === undefined) return undefined
     const job = new Job(task)
     return this.owner === undefined ? job : this.owner.jobs.add(job)
   }
 
-  /** Whether a scope that closes now should leave the release to finish in the background. */
-  abstract get wouldWait(): boolean
+  /** Whether a scope that closes now goes on without waiting for the release. It may ask the driver. */
+  abstract releasesInBackground(): boolean
 
   /** Frees at once and returns nothing, or returns the task that will. */
   protected abstract dispose(): Task<void> | undefined
 
   /** Waits until no queued work uses the resource. It fails if that cannot be proved. */
   *unused(): Task<void> {
-    for (const [stream, sequence] of this.usage.pending()) yield* stream.drain(sequence)
+    for (const [stream, sequence] of this.usage.pending()) yield* stream.waits.drain(sequence)
+  }
+
+  toJSON(): unknown {
+    return { _id: this.kind, released: this.ended !== undefined }
   }
 }
 
@@ -78,13 +78,14 @@ export abstract class ContextResource extends Resource {
     super(kind, owner)
   }
 
-  get wouldWait(): boolean {
-    return this.core.session.busy
+  /** A scope waits for a release that will be quick, but never for the GPU. */
+  releasesInBackground(): boolean {
+    return this.core.session.isBusy()
   }
 
   /** Waits until the driver may be called, then checks the context and the resource. */
   ready(): Task<void> {
-    return this.core.readyFor(this)
+    return this.core.health.readyFor(this)
   }
 
   protected dispose(): Task<void> | undefined {
@@ -97,7 +98,7 @@ export abstract class ContextResource extends Resource {
   protected *freeWhenUnused(): Task<void> {
     yield* this.unused()
     // After a reset the handle may belong to a newer resource.
-    if (!(yield* this.core.stillExists())) return
+    if (!(yield* this.core.health.stillExists())) return
     const task = this.free()
     if (task !== undefined) yield* task
   }

@@ -1,40 +1,8 @@
 /** The errors of this package. Each has a `_tag` for `Effect.catchTag`, and a message that says what to do next. */
 import * as Data from "effect/Data"
+import type { Details, Diagnostic, FaultLocation, LoadAttempt } from "./details.js"
 
-/** What every error carries. `call`, `code` and `codeName` are present when the failure came from the driver. */
-export interface Details {
-  readonly message: string
-  /** The driver function, such as `cuInit`. */
-  readonly call?: string | undefined
-  /** The `CUresult`, such as 100. */
-  readonly code?: number | undefined
-  /** Its name in cuda.h, such as `CUDA_ERROR_NO_DEVICE`. */
-  readonly codeName?: string | undefined
-}
-
-/** One place where a native library was looked for, and why it was not used. */
-export interface LoadAttempt {
-  readonly path: string
-  readonly reason: string
-}
-
-/** Where a kernel faulted. The mock driver knows this; a GPU does not say. */
-export interface FaultLocation {
-  readonly kernel: string
-  readonly block: readonly [x: number, y: number, z: number]
-  readonly thread: readonly [x: number, y: number, z: number]
-  readonly ptxLine?: number | undefined
-  /** Present when the PTX has line information. */
-  readonly source?: { readonly file: string; readonly line: number } | undefined
-}
-
-/** One message from the compiler. */
-export interface Diagnostic {
-  readonly severity: "error" | "warning" | "remark"
-  readonly file: string | undefined
-  readonly line: number | undefined
-  readonly message: string
-}
+export type { Details, Diagnostic, FaultLocation, LoadAttempt } from "./details.js"
 
 /** The driver library or NVRTC could not be loaded. */
 export class LibraryMissing extends Data.TaggedError("LibraryMissing")<

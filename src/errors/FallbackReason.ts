@@ -65,9 +65,8 @@ const codeOf = (error: CudaError): Code | undefined => {
 export const fromError = (error: unknown): Option.Option<FallbackReason> => {
   if (error instanceof FallbackReason) return Option.some(error)
   if (!isCudaError(error)) return Option.none()
+  const code = codeOf(error)
+  if (code === undefined) return Option.none()
   const log = "log" in error ? error.log : undefined
-  return Option.map(
-    Option.fromNullable(codeOf(error)),
-    (code) => new FallbackReason({ code, detail: error.message, log })
-  )
+  return Option.some(new FallbackReason({ code, detail: error.message, log }))
 }

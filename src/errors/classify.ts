@@ -1,11 +1,9 @@
-/** From a `CUresult` to a tagged error. The code alone decides, whichever call returned it. */
-import * as CudaError from "./CudaError.js"
+/** Chooses the tag and the advice for a `CUresult`, where the caller knows nothing more about the failure. */
+import type { Details, FaultLocation } from "./details.js"
 import { isSticky, Status, statusName } from "./status.js"
-import type { ArgumentError, CallError } from "./thrown.js"
+import { type ArgumentError, type CallError, PlainError } from "./thrown.js"
 
-type Kind = new (details: CudaError.Details) => CudaError.DriverError
-
-const { DeviceUnavailable, DriverRuntimeFailure, InvalidArgument, OutOfMemory, UnsupportedOperation } = CudaError
+type Kind = "DeviceUnavailable" | "DriverRuntimeFailure" | "InvalidArgument" | "OutOfMemory" | "UnsupportedOperation"
 
 const checkDriver = "Run `npx effect-cuda doctor` to check the driver."
 
@@ -13,76 +11,82 @@ const rules = new Map<number, readonly [Kind, advice: string]>([
   [
     Status.NO_DEVICE,
     [
-      DeviceUnavailable,
+      "DeviceUnavailable",
       "No CUDA device is visible. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and give a container a GPU with `--gpus`."
     ]
   ],
-  [Status.INVALID_DEVICE, [DeviceUnavailable, "There is no such device. `Device.list` gives those that are visible."]],
+  [
+    Status.INVALID_DEVICE,
+    ["DeviceUnavailable", "There is no such device. `Device.list` gives those that are visible."]
+  ],
   [
     Status.DEVICE_UNAVAILABLE,
-    [DeviceUnavailable, "The device is busy or prohibited. Check its compute mode and processes with `nvidia-smi`."]
+    ["DeviceUnavailable", "The device is busy or prohibited. Check its compute mode and processes with `nvidia-smi`."]
   ],
-  [Status.DEINITIALIZED, [DriverRuntimeFailure, "The driver is shutting down. Close scopes before the process exits."]],
+  [
+    Status.DEINITIALIZED,
+    ["DriverRuntimeFailure", "The driver is shutting down. Close scopes before the process exits."]
+  ],
   [
     Status.INVALID_CONTEXT,
-    [DriverRuntimeFailure, "The driver does not accept the context. Check whether other native code destroyed it."]
+    ["DriverRuntimeFailure", "The driver does not accept the context. Check whether other native code destroyed it."]
   ],
   [
     Status.STUB_LIBRARY,
     [
-      DriverRuntimeFailure,
+      "DriverRuntimeFailure",
       "The library is a toolkit's stub. Install the NVIDIA driver, and take the `stubs` folder off the library path."
     ]
   ],
   [
     Status.SYSTEM_DRIVER_MISMATCH,
     [
-      DriverRuntimeFailure,
+      "DriverRuntimeFailure",
       "The driver library and the kernel module differ in version. Reboot, or reinstall the driver."
     ]
   ],
   [
     Status.COMPAT_NOT_SUPPORTED_ON_DEVICE,
     [
-      DriverRuntimeFailure,
+      "DriverRuntimeFailure",
       "This device cannot use the forward-compatibility driver. Take `cuda/compat` off the library path, or upgrade the driver."
     ]
   ],
-  [Status.OUT_OF_MEMORY, [OutOfMemory, "Memory ran out. Release buffers, or stop other processes on the device."]],
+  [Status.OUT_OF_MEMORY, ["OutOfMemory", "Memory ran out. Release buffers, or stop other processes on the device."]],
   [
     Status.INVALID_VALUE,
-    [InvalidArgument, "The driver refused a value. Check the arguments against the device's limits."]
+    ["InvalidArgument", "The driver refused a value. Check the arguments against the device's limits."]
   ],
   [
     Status.LAUNCH_OUT_OF_RESOURCES,
-    [InvalidArgument, "The block needs more registers or shared memory than there is. Use a smaller block."]
+    ["InvalidArgument", "The block needs more registers or shared memory than there is. Use a smaller block."]
   ],
   [
     Status.COOPERATIVE_LAUNCH_TOO_LARGE,
-    [InvalidArgument, "A cooperative grid must fit on the device at once. Size it with `Kernel.occupancy`."]
+    ["InvalidArgument", "A cooperative grid must fit on the device at once. Size it with `Kernel.occupancy`."]
   ],
   [
     Status.INVALID_CLUSTER_SIZE,
-    [InvalidArgument, "The kernel cannot run in this cluster. Use at most 8 blocks in one."]
+    ["InvalidArgument", "The kernel cannot run in this cluster. Use at most 8 blocks in one."]
   ],
   [
     Status.CALL_REQUIRES_NEWER_DRIVER,
-    [UnsupportedOperation, "The installed driver lacks this call. Upgrade the NVIDIA driver."]
+    ["UnsupportedOperation", "The installed driver lacks this call. Upgrade the NVIDIA driver."]
   ],
-  [Status.NOT_SUPPORTED, [UnsupportedOperation, "This device or driver cannot do that. Use another, or do without."]],
-  [Status.UNSUPPORTED_LIMIT, [UnsupportedOperation, "This device has no such limit. Leave it unset."]],
+  [Status.NOT_SUPPORTED, ["UnsupportedOperation", "This device or driver cannot do that. Use another, or do without."]],
+  [Status.UNSUPPORTED_LIMIT, ["UnsupportedOperation", "This device has no such limit. Leave it unset."]],
   [
     Status.PEER_ACCESS_UNSUPPORTED,
-    [UnsupportedOperation, "These devices cannot reach each other's memory. Use `DeviceBuffer.copy` between them."]
+    ["UnsupportedOperation", "These devices cannot reach each other's memory. Use `DeviceBuffer.copy` between them."]
   ],
   [
     Status.STREAM_CAPTURE_UNSUPPORTED,
-    [UnsupportedOperation, "A stream capture is in progress in this context. Try again once it has ended."]
+    ["UnsupportedOperation", "A stream capture is in progress in this context. Try again once it has ended."]
   ]
 ])
 
 /** The fields that say which call failed and how, with a message that ends in `advice`. */
-export const describeCall = ({ call, detail, status }: CallError, advice: string): CudaError.Details => ({
+export const describeCall = ({ call, detail, status }: CallError, advice: string): Details => ({
   call,
   code: status,
   codeName: statusName(status),
@@ -91,24 +95,24 @@ export const describeCall = ({ call, detail, status }: CallError, advice: string
 })
 
 /** The call only noticed the fault, so the message leads with the fault. */
-export const deviceFault = (error: CallError, location?: CudaError.FaultLocation): CudaError.DeviceFault => {
+export const deviceFault = (error: CallError, location?: FaultLocation): PlainError<"DeviceFault"> => {
   const cause = error.detail ?? "to find where, run the program on the mock driver or under compute-sanitizer"
   const message =
     `A kernel faulted with ${statusName(error.status)} (${error.status}): ${cause}. ` +
     "The device stays unusable until the process restarts."
-  return new CudaError.DeviceFault({ ...describeCall(error, ""), message, location })
+  return new PlainError("DeviceFault", { ...describeCall(error, ""), message, location })
 }
 
-export const classify = (error: CallError): CudaError.DriverError => {
+export const classify = (error: CallError): PlainError => {
   if (isSticky(error.status)) return deviceFault(error)
-  const [Kind, advice] = rules.get(error.status) ?? [DriverRuntimeFailure, checkDriver]
+  const [tag, advice] = rules.get(error.status) ?? ["DriverRuntimeFailure", checkDriver]
   // The mock's reason for not running a kernel comes with its own cure.
   const explained = error.status === Status.NOT_SUPPORTED && error.detail !== undefined
-  return new Kind(describeCall(error, explained ? "" : advice))
+  return new PlainError(tag, describeCall(error, explained ? "" : advice))
 }
 
-export const invalidArgument = ({ argument, message }: ArgumentError): CudaError.InvalidArgument =>
-  new InvalidArgument({ argument, message: `${message}.` })
+export const invalidArgument = ({ argument, message }: ArgumentError): PlainError<"InvalidArgument"> =>
+  new PlainError("InvalidArgument", { argument, message: `${message}.` })
 
 const imageStatuses = new Set<number>([
   Status.INVALID_IMAGE,
@@ -126,8 +130,8 @@ const imageStatuses = new Set<number>([
 /** Whether the status blames the image that was being loaded, linked or compiled. */
 export const blamesImage = (status: number): boolean => imageStatuses.has(status)
 
-export const released = (resource: string, why = "its scope closed"): CudaError.ResourceReleased =>
-  new CudaError.ResourceReleased({
+export const released = (resource: string, why = "its scope closed"): PlainError<"ResourceReleased"> =>
+  new PlainError("ResourceReleased", {
     resource,
     message: `This ${resource} cannot be used: ${why}. Acquire it in a scope that outlives its uses, or acquire a new one.`
   })

@@ -1,4 +1,15 @@
-/** What the plain TypeScript layers throw. `classify` turns these into tagged errors at the Effect boundary. */
+/** What the layers that know nothing of Effect throw. `toTagged` turns each into a `CudaError` at the boundary. */
+import type { FieldsByTag, Tag } from "./details.js"
+
+/** Stands for the `CudaError` with this tag and these fields. */
+export class PlainError<T extends Tag = Tag> extends Error {
+  constructor(
+    readonly tag: T,
+    readonly fields: FieldsByTag[T]
+  ) {
+    super(fields.message)
+  }
+}
 
 /** A driver call returned something other than success. */
 export class CallError extends Error {

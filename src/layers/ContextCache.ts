@@ -1,13 +1,17 @@
 /** Primary contexts by ordinal, each retained on first use and released with the Layer. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as Scope from "effect/Scope"
-import { Driver } from "../resources/Driver.js"
+import type * as Layer from "effect/Layer"
+import * as SynchronizedRef from "effect/SynchronizedRef"
 import { released } from "../errors/classify.js"
 import type { InitError, ResourceReleased } from "../errors/CudaError.js"
+import { fromPlain } from "../errors/tagged.js"
 import * as CudaContext from "../resources/CudaContext.js"
 import * as Device from "../resources/Device.js"
+import { Driver } from "../resources/Driver.js"
+import { forkScope, makeTag, scopedLayer } from "../resources/internal/adapter/index.js"
+import type { Tag } from "../resources/internal/adapter/types.js"
+import { inScope } from "../resources/internal/lifetime.js"
 import * as PrimaryContext from "../resources/PrimaryContext.js"
 
 export interface ContextCache {
@@ -18,23 +22,31 @@ export interface ContextCache {
   readonly bind: (ordinal: number) => Effect.Effect<void, InitError | ResourceReleased>
 }
 
-export const ContextCache: Context.Tag<ContextCache, ContextCache> = Context.GenericTag("effect-cuda/ContextCache")
+export const ContextCache: Tag<ContextCache> = makeTag<ContextCache>("effect-cuda/ContextCache")
+
+/** Makes a function that lets one effect run at a time. Effect 3 and Effect 4 have no semaphore in common. */
+const makeLock = Effect.map(
+  SynchronizedRef.make(undefined),
+  (ref) =>
+    <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+      SynchronizedRef.modifyEffect(ref, () => Effect.map(effect, (result) => [result, undefined] as const))
+)
 
 const make = Effect.gen(function* () {
   const driver = yield* Driver
   // Forked in this order, so that the binding is restored before the contexts go.
-  const retains = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, { _tag: "Sequential" }))
-  const binding = yield* Effect.flatMap(Effect.scope, (scope) => Scope.fork(scope, { _tag: "Sequential" }))
+  const retains = yield* Effect.flatMap(Effect.scope, forkScope)
+  const binding = yield* Effect.flatMap(Effect.scope, forkScope)
   const contexts = new Map<number, CudaContext.CudaContext>()
   // The driver makes one context at a time, so one lock for all ordinals costs nothing.
-  const locked = (yield* Effect.makeSemaphore(1)).withPermits(1)
+  const locked = yield* makeLock
   let closed = false
   let preserved = false
   yield* Effect.addFinalizer(() => locked(Effect.sync(() => (closed = true))))
 
   const cached = (ordinal: number, otherwise: Effect.Effect<CudaContext.CudaContext, InitError | ResourceReleased>) =>
     Effect.suspend(() => {
-      if (closed) return Effect.fail(released("ContextCache", "its Layer closed"))
+      if (closed) return Effect.fail(fromPlain(released("ContextCache", "its Layer closed")))
       const context = contexts.get(ordinal)
       if (context === undefined) return otherwise
       return Effect.flatMap(CudaContext.isValid(context), (valid) => (valid ? Effect.succeed(context) : otherwise))
@@ -47,21 +59,20 @@ const make = Effect.gen(function* () {
       contexts.set(ordinal, context)
       if (stale !== undefined) yield* CudaContext.destroy(stale)
       return context
-    }).pipe(Effect.uninterruptible, Scope.extend(retains), Effect.provideService(Driver, driver))
+    }).pipe(Effect.uninterruptible, (effect) => inScope(effect, retains), Effect.provideService(Driver, driver))
 
   const get = (ordinal: number) => cached(ordinal, locked(cached(ordinal, retain(ordinal))))
 
   const preserveOnce = Effect.suspend(() =>
-    preserved ? Effect.void : Effect.tap(CudaContext.preserve, () => (preserved = true))
-  ).pipe(Effect.uninterruptible, locked, Scope.extend(binding), Effect.provideService(Driver, driver))
+    preserved ? Effect.void : Effect.map(CudaContext.preserve, () => void (preserved = true))
+  ).pipe(Effect.uninterruptible, locked, (effect) => inScope(effect, binding), Effect.provideService(Driver, driver))
 
-  const bind = (ordinal: number) =>
-    get(ordinal).pipe(Effect.zipLeft(preserveOnce), Effect.flatMap(CudaContext.setCurrent))
+  const bind = (ordinal: number) => get(ordinal).pipe(Effect.tap(preserveOnce), Effect.flatMap(CudaContext.setCurrent))
 
-  return ContextCache.of({ _tag: "ContextCache", get, bind })
+  return Context.make(ContextCache, { _tag: "ContextCache", get, bind })
 })
 
-export const layer: Layer.Layer<ContextCache, never, Driver> = Layer.scoped(ContextCache, make)
+export const layer: Layer.Layer<ContextCache, never, Driver> = scopedLayer(make)
 
 /**
  * The device's primary context, retained once however many fibers ask. A failure is not remembered, and a context

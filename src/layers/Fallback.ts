@@ -1,6 +1,5 @@
 /** Choosing between a Layer that uses the GPU and one that does not. */
 import * as Cause from "effect/Cause"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
@@ -10,6 +9,8 @@ import { type FallbackReason, fromError } from "../errors/FallbackReason.js"
 import type { Needs } from "../resources/Capability.js"
 import { checkNeeds, decideChecked } from "../resources/capability/decide.js"
 import { survey } from "../resources/capability/survey.js"
+import { catchLayerCause, dropFailures, failuresOf, hasDefect, makeTag } from "../resources/internal/adapter/index.js"
+import type { Tag } from "../resources/internal/adapter/types.js"
 import { attempt } from "../resources/internal/bridge.js"
 
 /** Which Layer was built. */
@@ -19,7 +20,7 @@ export interface Selection {
   readonly reason: Option.Option<FallbackReason>
 }
 
-export const Selection: Context.Tag<Selection, Selection> = Context.GenericTag<Selection>("effect-cuda/Selection")
+export const Selection: Tag<Selection> = makeTag<Selection>("effect-cuda/Selection")
 
 /** The errors of a GPU Layer that can get past a fallback. */
 export type Unhandled<E> = Exclude<
@@ -45,6 +46,16 @@ const check = (needs: Needs) =>
 const selected = <A, E, R>(layer: Layer.Layer<A, E, R>, selection: Selection) =>
   Layer.merge(layer, Layer.succeed(Selection, selection))
 
+/** It provides nothing, since it never builds, and so it can stand for any Layer. */
+const failingLayer = <E>(cause: Cause.Cause<E>) =>
+  Layer.effectDiscard(Effect.failCause(cause)) as Layer.Layer<unknown, E>
+
+const onCpu = <A, E, R>(cpu: Layer.Layer<A, E, R>, reason: FallbackReason) => {
+  const warning = Effect.logWarning(`effect-cuda is falling back from the GPU. ${reason.message}`)
+  const warnFirst = Layer.effectDiscard(Effect.annotateLogs(warning, "fallbackReason", reason.code))
+  return Layer.provide(selected(cpu, { target: "cpu", reason: Option.some(reason) }), warnFirst)
+}
+
 /**
  * A Layer that fails closes its own scope before its failure is seen. `gpu` is always wrapped in another, so that this
  * holds for a fresh Layer too, which has no scope of its own.
@@ -53,21 +64,17 @@ const gpuOr = <A, E, R, A2, E2, R2>(
   gpu: Layer.Layer<A, E, R>,
   needs: Needs | undefined,
   otherwise: (reason: FallbackReason) => Layer.Layer<A2, E2, R2>
-) =>
-  gpu.pipe(
-    Layer.provide(Layer.effectDiscard(needs === undefined ? Effect.void : check(needs))),
-    (layer) => selected(layer, { target: "gpu", reason: Option.none() }),
-    Layer.catchAllCause((cause): Layer.Layer<A2, E | E2 | CudaError.InvalidArgument, R2> => {
-      // Layers that are built side by side can fail together. One failure with no reason is enough to stop.
-      const rest = Cause.flatMap(cause, (error) =>
-        Option.isSome(fromError(error)) ? Cause.empty : Cause.fail(error as E | CudaError.InvalidArgument)
-      )
-      const reason = Option.flatMap(Cause.failureOption(cause), fromError)
-      return Option.isNone(reason) || Cause.isFailure(rest) || Cause.isDie(rest)
-        ? (Layer.failCause(rest) as Layer.Layer<A2, E | CudaError.InvalidArgument>)
-        : otherwise(reason.value)
-    })
-  )
+) => {
+  const checked = Layer.provide(gpu, Layer.effectDiscard(needs === undefined ? Effect.void : check(needs)))
+  const onGpu = selected(checked, { target: "gpu", reason: Option.none() })
+  return catchLayerCause(onGpu, (cause): Layer.Layer<A2, E | E2 | CudaError.InvalidArgument, R2> => {
+    // Layers that are built side by side can fail together. One failure with no reason is enough to stop.
+    const rest = dropFailures(cause, (error) => Option.isSome(fromError(error)))
+    const reason = fromError(failuresOf(cause)[0])
+    if (Option.isSome(reason) && failuresOf(rest).length === 0 && !hasDefect(rest)) return otherwise(reason.value)
+    return failingLayer(rest as Cause.Cause<E | CudaError.InvalidArgument>)
+  })
+}
 
 /**
  * Builds `gpu`. If that fails with an error that has a `FallbackReason`, it releases what was built, logs a warning and
@@ -78,14 +85,7 @@ export const preferGpu = (<A, E, R, A2, E2, R2>(
   gpu: Layer.Layer<A, E, R>,
   cpu: Layer.Layer<A2, E2, R2>,
   needs?: Needs
-) =>
-  gpuOr(gpu, needs, (reason) =>
-    Effect.logWarning(`effect-cuda is falling back from the GPU. ${reason.message}`).pipe(
-      Effect.annotateLogs("fallbackReason", reason.code),
-      Effect.as(selected(cpu, { target: "cpu", reason: Option.some(reason) })),
-      Layer.unwrapEffect
-    )
-  )) as {
+) => gpuOr(gpu, needs, (reason) => onCpu(cpu, reason))) as {
   <A, E, R, A2, E2, R2>(
     gpu: Layer.Layer<A, E, R>,
     cpu: Layer.Layer<A2, E2, R2>
@@ -98,7 +98,8 @@ export const preferGpu = (<A, E, R, A2, E2, R2>(
 }
 
 /** `preferGpu` with nothing to fall back to: it fails with the `FallbackReason`. */
-export const requireGpu = (<A, E, R>(gpu: Layer.Layer<A, E, R>, needs?: Needs) => gpuOr(gpu, needs, Layer.fail)) as {
+export const requireGpu = (<A, E, R>(gpu: Layer.Layer<A, E, R>, needs?: Needs) =>
+  gpuOr(gpu, needs, (reason) => failingLayer(Cause.fail(reason)))) as {
   <A, E, R>(gpu: Layer.Layer<A, E, R>): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason, R>
   <A, E, R>(
     gpu: Layer.Layer<A, E, R>,

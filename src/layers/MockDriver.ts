@@ -1,13 +1,16 @@
 /** A simulated driver, for running GPU programs and their kernels with no GPU, and for seeing what they did. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { Driver } from "../resources/Driver.js"
 import { InvalidArgument } from "../errors/CudaError.js"
 import { makeMockBackend, type MockBackend } from "../mock/index.js"
 import type { Call, Failure, Fault, Leak, Options, Violation } from "../mock/types.js"
 import { BadOption, expect } from "../mock/validate.js"
+import { makeTag, scopedLayer } from "../resources/internal/adapter/index.js"
+import type { Tag } from "../resources/internal/adapter/types.js"
+import { makeDriver } from "../resources/internal/makeDriver.js"
 
 export type {
   Call,
@@ -28,7 +31,7 @@ export interface MockDriver {
   readonly backend: MockBackend
 }
 
-export const MockDriver: Context.Tag<MockDriver, MockDriver> = Context.GenericTag<MockDriver>("effect-cuda/MockDriver")
+export const MockDriver: Tag<MockDriver> = makeTag<MockDriver>("effect-cuda/MockDriver")
 
 const checked = <A>(run: () => A): Effect.Effect<A, InvalidArgument> =>
   Effect.suspend(() => {
@@ -43,22 +46,22 @@ const checked = <A>(run: () => A): Effect.Effect<A, InvalidArgument> =>
 const control = <A>(run: (backend: MockBackend) => A): Effect.Effect<A, InvalidArgument, MockDriver> =>
   Effect.flatMap(MockDriver, ({ backend }) => checked(() => run(backend)))
 
+const close = (backend: MockBackend) =>
+  Effect.promise(() => {
+    backend.abandon()
+    return backend.close()
+  })
+
 /**
  * Provides `Driver` with no GPU. Each build of the Layer is a fresh machine. Like `NativeDriver.layer`, it has no
  * error type: a bad option is a defect, an `InvalidArgument` that names it.
  */
 export const layer = (options?: Options): Layer.Layer<Driver | MockDriver> =>
-  Effect.acquireRelease(Effect.orDie(checked(() => makeMockBackend(options))), (backend) =>
-    Effect.promise(() => {
-      backend.abandon()
-      return backend.close()
-    })
-  ).pipe(
-    Effect.map((backend) =>
-      Context.make(Driver, { _tag: "Driver", backend }).pipe(Context.add(MockDriver, { _tag: "MockDriver", backend }))
-    ),
-    Layer.scopedContext
-  )
+  Effect.gen(function* () {
+    const backend = yield* Effect.acquireRelease(Effect.orDie(checked(() => makeMockBackend(options))), close)
+    const driver = yield* makeDriver(backend)
+    return Context.add(Context.make(Driver, driver), MockDriver, { _tag: "MockDriver", backend })
+  }).pipe(scopedLayer)
 
 /**
  * What is still live, once work that can run has run and the releases behind it are done. An open context owns a

@@ -1,11 +1,14 @@
 /** The `Driver` over NVIDIA's driver library. */
 import * as Config from "effect/Config"
-import type { ConfigError } from "effect/ConfigError"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import { Driver } from "../resources/Driver.js"
 import { isCopyThreadCount, MAX_COPY_THREADS } from "../native/ffi/copy/CopyThreads.js"
 import { makeNativeBackend } from "../native/nativeBackend.js"
+import { configString, scopedLayer } from "../resources/internal/adapter/index.js"
+import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
+import { makeDriver } from "../resources/internal/makeDriver.js"
 
 export interface Options {
   /**
@@ -14,13 +17,13 @@ export interface Options {
    */
   readonly library?: string | undefined
   /**
-   * How many threads help with large uploads and downloads, from 0 to 64. The default is three quarters of the cores, at most 10,
-   * and none on one or two cores. Any other value logs a warning and means the default.
+   * How many threads help with large uploads and downloads, from 0 to 64. The default is three quarters of the
+   * cores, at most 10, and none on one or two cores. Any other value logs a warning and means the default.
    */
   readonly copyThreads?: number | undefined
 }
 
-const libraryFromConfig = Effect.orElseSucceed(Config.string("EFFECT_CUDA_LIBRARY"), () => undefined)
+const libraryFromConfig = Effect.orElseSucceed(configString("EFFECT_CUDA_LIBRARY"), () => undefined)
 
 const make = (options: Options | undefined) =>
   Effect.gen(function* () {
@@ -36,15 +39,15 @@ const make = (options: Options | undefined) =>
       Effect.sync(() => makeNativeBackend({ library, copyThreads: options?.copyThreads })),
       (backend) => Effect.promise(() => backend.close())
     )
-    return Driver.of({ _tag: "Driver", backend })
+    return Context.make(Driver, yield* makeDriver(backend))
   })
 
 /**
  * Provides `Driver`. It never fails, and loads nothing until first use: a missing library is that use's
  * `LibraryMissing`. Its threads stop when the Layer closes.
  */
-export const layer = (options?: Options): Layer.Layer<Driver> => Layer.scoped(Driver, make(options))
+export const layer = (options?: Options): Layer.Layer<Driver> => scopedLayer(make(options))
 
 /** `layer`, with its options read from configuration. */
-export const layerConfig = (options: Config.Config.Wrap<Options>): Layer.Layer<Driver, ConfigError> =>
-  Layer.scoped(Driver, Effect.flatMap(Config.unwrap(options), make))
+export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Driver, ConfigError> =>
+  scopedLayer(Effect.flatMap(Config.unwrap<Options>(options), make))

@@ -1,13 +1,20 @@
 /** The `Compiler` over NVRTC, NVIDIA's run-time compiler. It needs neither a GPU nor a driver. */
-import type { FileSystem } from "@effect/platform/FileSystem"
-import * as Config from "effect/Config"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
+import { localPath } from "../compiler/localPath.js"
 import { makeToolchain } from "../native/nvrtc/index.js"
 import { Compiler } from "../resources/Compiler.js"
-import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "../resources/internal/compile/diskCache.js"
-import { FileSystemTag, localPath } from "../resources/internal/readFile.js"
+import { catchAll, configString, scopedLayer } from "../resources/internal/adapter/index.js"
+import type { FileSystem } from "../resources/internal/adapter/types.js"
+import {
+  defaultDirectory,
+  type DiskCache,
+  makeDiskCache,
+  noDiskCache
+} from "../resources/internal/compile/diskCache.js"
 import { makeCompiler } from "../resources/internal/compile/service.js"
+import { FileSystemTag } from "../resources/internal/readFile.js"
 
 export interface Options {
   /**
@@ -34,7 +41,7 @@ const setting = (option: string, given: unknown, name: string) =>
     if (given !== undefined && given !== "") {
       yield* Effect.logWarning(`Nvrtc: ${option} must be a path or a file: URL. Using the default instead of`, given)
     }
-    return yield* Effect.orElseSucceed(Config.string(name), () => "")
+    return yield* Effect.orElseSucceed(configString(name), () => "")
   })
 
 const make = (options: Options | undefined, disk: DiskCache) =>
@@ -44,7 +51,7 @@ const make = (options: Options | undefined, disk: DiskCache) =>
       Effect.sync(() => makeToolchain(library)),
       (toolchain) => Effect.promise(() => toolchain.close())
     )
-    return makeCompiler(toolchain, disk)
+    return Context.make(Compiler, makeCompiler(toolchain, disk))
   })
 
 const openDiskCache = (options: DiskCacheOptions | undefined) =>
@@ -55,21 +62,22 @@ const openDiskCache = (options: DiskCacheOptions | undefined) =>
     const directory =
       (yield* setting("directory", options?.directory, "EFFECT_CUDA_CACHE")) || (yield* Effect.try(defaultDirectory))
     return makeDiskCache(yield* FileSystemTag, directory, valid ? maxBytes : DEFAULT_MAX_BYTES)
-  }).pipe(
-    Effect.orElse(() =>
-      Effect.as(Effect.logWarning("Nvrtc: this user has no cache folder. Set EFFECT_CUDA_CACHE to one."), noDiskCache)
-    )
-  )
+  })
+
+const withoutDiskCache = Effect.as(
+  Effect.logWarning("Nvrtc: this user has no cache folder. Set EFFECT_CUDA_CACHE to one."),
+  noDiskCache
+)
 
 /**
  * Provides `Compiler`, with a cache in memory. It never fails, and looks for nothing until first use: a missing library
  * is that use's `LibraryMissing`. Its processes stop when the Layer closes.
  */
-export const layer = (options?: Options): Layer.Layer<Compiler> => Layer.scoped(Compiler, make(options, noDiskCache))
+export const layer = (options?: Options): Layer.Layer<Compiler> => scopedLayer(make(options, noDiskCache))
 
 /** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
 export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem> =>
-  Layer.scoped(
-    Compiler,
-    Effect.flatMap(openDiskCache(options), (disk) => make(options, disk))
+  catchAll(openDiskCache(options), () => withoutDiskCache).pipe(
+    Effect.flatMap((disk) => make(options, disk)),
+    scopedLayer
   )

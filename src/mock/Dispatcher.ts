@@ -1,7 +1,8 @@
 /** What happens around every call: argument checks, injected failures, waiting for the GPU, and the log. */
 import { setImmediate } from "node:timers/promises"
 import type { Explanation } from "../native/Backend.js"
-import { type CallName, type Representation, signatures } from "../native/cuda/signatures.js"
+import { type CallName, signatures } from "../native/cuda/signatures.js"
+import type { Representation } from "../native/ffi/signature.js"
 import { Status } from "../errors/status.js"
 import type { Calls } from "./calls/Calls.js"
 import { checkBindable, contextCalls } from "./calls/contexts.js"
@@ -18,7 +19,9 @@ import { Refusal, type Thread } from "./model.js"
 import type { Call } from "./types.js"
 import type { Planned } from "./validate.js"
 
-type Argument = Representation[keyof Representation]
+/** The kinds of parameter that the driver's calls have. */
+type Kind = (typeof signatures)[CallName][number]
+type Argument = Representation[Kind]
 type Arguments = ReadonlyArray<Argument>
 
 const calls: Calls = {
@@ -57,7 +60,7 @@ const integerBelow = (least: number, end: number) => (value: Argument) =>
   typeof value === "number" && Number.isInteger(value) && value >= least && value < end
 
 /** The FFI would wrap any other value without a word. */
-const fits: Record<keyof Representation, (value: Argument) => boolean> = {
+const fits: Record<Kind, (value: Argument) => boolean> = {
   int: integerBelow(-(2 ** 31), 2 ** 31),
   uint: integerBelow(0, 2 ** 32),
   u8: integerBelow(0, 2 ** 8),
@@ -156,7 +159,7 @@ export class Dispatcher {
   private run(name: CallName, args: Arguments): number {
     const { machine } = this
     if (!this.has(name)) return Status.CALL_REQUIRES_NEWER_DRIVER
-    const kinds: ReadonlyArray<keyof Representation> = signatures[name]
+    const kinds: ReadonlyArray<Kind> = signatures[name]
     const bad = kinds.findIndex((kind, index) => !fits[kind](args[index]!))
     if (bad >= 0) {
       machine.reject("invalid argument", Status.INVALID_VALUE, `was given an argument ${bad} that is no ${kinds[bad]}`)

@@ -1,5 +1,5 @@
 /** Turns whatever running work throws into the sticky status that a GPU would give. */
-import type { FaultLocation } from "../errors/CudaError.js"
+import type { FaultLocation } from "../errors/details.js"
 import { Status } from "../errors/status.js"
 import { Refusal } from "./model.js"
 import { type FaultKind, KernelFault } from "./ptx/types.js"

@@ -1,6 +1,7 @@
 /** The simulated driver: a `Backend`, and the controls that `MockDriver` offers over it. */
 import { setImmediate } from "node:timers/promises"
-import { type Backend, type Library, LibraryLoadError } from "../native/Backend.js"
+import type { Backend, Library } from "../native/Backend.js"
+import { LibraryLoadError } from "../native/ffi/LibraryLoadError.js"
 import { type CallArgs, type CallName, type DriverApi, signatures } from "../native/cuda/signatures.js"
 import { isSticky } from "../errors/status.js"
 import { Dispatcher } from "./Dispatcher.js"
@@ -28,6 +29,16 @@ export interface MockBackend extends Backend {
   abandon(): void
 }
 
+/**
+ * NVRTC stamps PTX with its own version whatever the code uses, and the mock refuses a later one as a real driver
+ * would. It has no cubin to fall back on, so the stamp becomes one that it reads: CUDA 12 reads PTX 8.0.
+ */
+const restampPtx = (ptx: string, driverVersion: number): string => {
+  const readable = Math.floor(driverVersion / 1000) - 4
+  const restamp = (line: string, version: string) => (Number(version) > readable ? `.version ${readable}.0` : line)
+  return ptx.replace(/^\.version (\d+\.\d+)/m, restamp)
+}
+
 export const makeMockBackend = (options: Options = {}): MockBackend => {
   checkOptions(options)
   const machine = new Machine(options)
@@ -48,9 +59,14 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
   }
 
   const backend: MockBackend = {
-    runsCubins: false,
     copier: undefined,
-    idle: undefined,
+    // Simulated work runs on this thread, so it cannot end while a wait spins.
+    spinLimits: { usualMs: 0, afterShortWaitMs: 0 },
+    preferredCode: "ptx",
+    adaptPtx: (ptx) => restampPtx(ptx, machine.version),
+    // A test must not depend on what its host has installed.
+    findOptionalLibraries: async () => ({ nvrtc: undefined, nccl: undefined }),
+    releasesSettled: undefined,
     load: async () => {
       await setImmediate()
       if (options.libraryMissing !== true) return library
@@ -63,7 +79,7 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     // A release waits for work, and may itself queue a free.
     leaks: async () => {
       await scheduler.settled()
-      await backend.idle?.()
+      await backend.releasesSettled?.()
       await scheduler.settled()
       return leaksOf(machine)
     },

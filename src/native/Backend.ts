@@ -1,14 +1,16 @@
-import type { FaultLocation, LoadAttempt } from "../errors/CudaError.js"
-import type { CallArgs, CallName, DriverApi } from "./cuda/signatures.js"
+import type { FaultLocation } from "../errors/details.js"
+import type { CallArgs, CallName, signatures } from "./cuda/signatures.js"
+import type { Installation } from "./ffi/Descriptor.js"
+import type { LoadedLibrary } from "./ffi/NativeLibrary.js"
 
-/** What the native binding and the mock both implement. It holds no policy: resources decide what to call and when. */
+/**
+ * A machine with a CUDA driver. The native backend and the mock both implement it, and every way in which they differ
+ * is a member here, so nothing above needs to know which it has.
+ */
 export interface Backend {
-  /** Whether the devices run machine code. The mock runs PTX only, so source is compiled to PTX for it. */
-  readonly runsCubins: boolean
-
   /**
-   * Loads the library without blocking the event loop. It does not call `cuInit`. Success is remembered; a failure,
-   * a `LibraryLoadError`, is not.
+   * Loads the driver library without blocking the event loop. It does not call `cuInit`. Success is remembered; a
+   * failure, a `LibraryLoadError`, is not.
    */
   load(): Promise<Library>
 
@@ -22,26 +24,43 @@ export interface Backend {
   /** Copies between host addresses on several threads. Absent where it would not help. */
   readonly copier: HostCopier | undefined
 
+  readonly spinLimits: SpinLimits
+
+  /** The kind of image that source is compiled to for these devices. */
+  readonly preferredCode: "cubin" | "ptx"
+
+  /** Makes freshly compiled PTX loadable by this driver. */
+  adaptPtx(ptx: string): string
+
+  /** The libraries that are installed beside the driver. `nvrtcLocation` is the only place to try, or empty. */
+  findOptionalLibraries(nvrtcLocation: string): Promise<OptionalLibraries>
+
   /**
-   * A slot for the resource layer: a function that resolves once those of its background releases that can finish
-   * have finished. The mock awaits it before it lists leaks.
+   * The engine puts a function here that resolves once those of its background releases that can finish have
+   * finished. A backend that lists leaks awaits it first.
    */
-  idle?: (() => Promise<void>) | undefined
+  releasesSettled?: (() => Promise<void>) | undefined
 
   /** Stops this backend's threads once pending calls are done. A later `offload` starts its thread again. */
   close(): Promise<void>
 }
 
-/** A loaded driver library. Backends that load the same file on the same thread give the same object. */
-export interface Library {
-  readonly path: string
-  readonly api: DriverApi
-  /** Whether the driver exports the call. */
-  has(name: CallName): boolean
-  /** The address of the buffer's first byte. It does not keep the buffer alive. */
-  addressOf(buffer: ArrayBufferLike): number
-  /** More about the latest failure with this status than the code says. Only the mock knows more. */
-  explain(status: number): Explanation | undefined
+/** How long a wait may keep the thread, polling, before it lets the event loop turn. Zero where that cannot help. */
+export interface SpinLimits {
+  readonly usualMs: number
+  /** For a stream whose last wait was no longer than this. */
+  readonly afterShortWaitMs: number
+}
+
+export interface OptionalLibraries {
+  readonly nvrtc: Installation | undefined
+  readonly nccl: Installation | undefined
+}
+
+/** A loaded driver library. */
+export interface Library extends LoadedLibrary<typeof signatures> {
+  /** More about the latest failure with this status than the code says, from a driver that knows more. */
+  explain?(status: number): Explanation | undefined
 }
 
 export interface Explanation {
@@ -57,13 +76,4 @@ export interface HostCopier {
    * meanwhile, so neither buffer can be detached under the copy. Throws if a thread died holding part of it.
    */
   copy(target: number, source: number, bytes: number): void
-}
-
-/** No candidate for a native library could be loaded. Most fail for the same reason, which is given once. */
-export class LibraryLoadError extends Error {
-  constructor(readonly tried: ReadonlyArray<LoadAttempt>) {
-    const pathsWith = (reason: string) => tried.filter((one) => one.reason === reason).map(({ path }) => path)
-    const reasons = Array.from(new Set(tried.map(({ reason }) => reason)))
-    super(`tried ${reasons.map((reason) => `${pathsWith(reason).join(", ")} (${reason})`).join("; ")}`)
-  }
 }

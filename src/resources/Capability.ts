@@ -1,17 +1,14 @@
 /** What this machine can do, and whether that is enough. */
-import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
-import type * as Either from "effect/Either"
-import { Driver } from "./Driver.js"
-import { probeNccl } from "../native/nccl/index.js"
-import { probeNvrtc } from "../native/nvrtc/index.js"
-import { invalidArgument } from "../errors/classify.js"
 import type { InitError, LoadAttempt } from "../errors/CudaError.js"
 import type { FallbackReason } from "../errors/FallbackReason.js"
-import { ArgumentError } from "../errors/thrown.js"
+import { toTagged } from "../errors/tagged.js"
 import { checkNeeds, decideChecked } from "./capability/decide.js"
 import { survey } from "./capability/survey.js"
 import type { ComputeCapability, Device } from "./Device.js"
+import { Driver } from "./Driver.js"
+import { catchDefect, configString, toOutcome } from "./internal/adapter/index.js"
+import type { Outcome } from "./internal/adapter/types.js"
 
 export interface Version {
   readonly major: number
@@ -63,14 +60,13 @@ export interface Needs {
   readonly verifiedKernels?: ReadonlyArray<string> | undefined
 }
 
-const optionalLibraries = Effect.gen(function* () {
+const findLibraries = Effect.gen(function* () {
   const { backend } = yield* Driver
-  // A simulated machine has neither, so that tests do not depend on what their host has installed.
-  if (!backend.runsCubins) return { nvrtc: undefined, nccl: undefined }
-  const named = yield* Effect.orElseSucceed(Config.string("EFFECT_CUDA_NVRTC"), () => "")
-  const [nvrtc, nccl] = yield* Effect.promise(() => Promise.all([probeNvrtc(named), probeNccl()]))
-  return { nvrtc, nccl }
-}).pipe(Effect.catchAllDefect(() => Effect.succeed({ nvrtc: undefined, nccl: undefined })))
+  const nvrtcLocation = yield* Effect.orElseSucceed(configString("EFFECT_CUDA_NVRTC"), () => "")
+  return yield* Effect.promise(() => backend.findOptionalLibraries(nvrtcLocation))
+})
+
+const optionalLibraries = catchDefect(findLibraries, () => Effect.succeed({ nvrtc: undefined, nccl: undefined }))
 
 /**
  * Reports the driver, its devices, NVRTC and NCCL. It never fails, makes no context and leaves the thread's binding
@@ -91,12 +87,13 @@ export const isAvailable: Effect.Effect<boolean, never, Driver> = Effect.map(
 
 /**
  * The device, if it meets the needs, or else the first reason why not, in the order of `FallbackReason.codes`. It is
- * pure. Malformed needs are a mistake and not a reason, so it throws `InvalidArgument` for them.
+ * pure, and gives an `Either` under Effect 3 and a `Result` under Effect 4. Malformed needs are a mistake and not a
+ * reason, so it throws `InvalidArgument` for them.
  */
-export const decide = (report: DriverReport, needs?: Needs): Either.Either<DeviceReport, FallbackReason> => {
+export const decide = (report: DriverReport, needs?: Needs): Outcome<DeviceReport, FallbackReason> => {
   try {
-    return decideChecked(report, checkNeeds(needs))
+    return toOutcome(decideChecked(report, checkNeeds(needs)))
   } catch (error) {
-    throw error instanceof ArgumentError ? invalidArgument(error) : error
+    throw toTagged(error)
   }
 }

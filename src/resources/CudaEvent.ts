@@ -3,17 +3,20 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
-import { extend, type Scope } from "effect/Scope"
-import { EventFlag } from "../native/cuda/constants.js"
-import type { Out } from "../native/cuda/signatures.js"
+import type { Scope } from "effect/Scope"
+import type { ContextImpl } from "../engine/context/Context.js"
+import { refuseInCapture } from "../engine/graph/Recording.js"
+import type { Task } from "../engine/scheduling/task.js"
+import { EventImpl, eventOf } from "../engine/stream/Event.js"
+import { streamFor } from "../engine/stream/Route.js"
 import type { ResourceError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
+import * as Validate from "../errors/validate.js"
+import { EventFlag } from "../native/cuda/constants.js"
 import type { CudaContext } from "./CudaContext.js"
 import { run } from "./internal/bridge.js"
-import { refuseInCapture, routeOf, streamFor } from "../engine/stream/Command.js"
-import { acquireInContext } from "./internal/contextual.js"
-import { EventImpl, eventOf } from "../engine/stream/Event.js"
-import * as Validate from "../errors/validate.js"
+import { acquireInContext, inScope, release } from "./internal/lifetime.js"
+import { routeOf } from "./internal/services.js"
 
 export interface CudaEvent extends Pipeable, Inspectable {
   readonly _tag: "CudaEvent"
@@ -28,40 +31,44 @@ export interface Options {
   readonly timing?: boolean | undefined
 }
 
+function* create(context: ContextImpl, options: Options): Task<EventImpl> {
+  const timing = Validate.flag("timing", Validate.record("options", options).timing, true)
+  yield* context.ready()
+  const raw = context.core.events.create(timing ? EventFlag.default : EventFlag.disableTiming)
+  return new EventImpl(context, raw, timing)
+}
+
 /** A new event. Until it is recorded it counts as having happened. */
 export const make = (options: Options = {}): Effect.Effect<CudaEvent, ResourceError, CudaContext | Scope> =>
-  acquireInContext(function* (context) {
-    const timing = Validate.flag("timing", Validate.record("options", options).timing, true)
-    yield* context.ready()
-    return new EventImpl(
-      context,
-      context.core.events.create(timing ? EventFlag.default : EventFlag.disableTiming),
-      timing
+  Effect.uninterruptibleMask((restore) =>
+    Effect.acquireRelease(
+      acquireInContext(restore, (context) => create(context, options)),
+      release
     )
-  })
+  )
 
 /** Places the event after the work queued so far on the fiber's stream. */
 export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
   run(function* (caller) {
-    refuseInCapture(caller, "CudaEvent.record")
+    refuseInCapture(routeOf(caller), "CudaEvent.record")
     const self = eventOf(event)
     self.assertLive()
     const stream = streamFor(routeOf(caller), self.core)
-    yield* stream.admit()
+    yield* stream.admission.admit()
     self.recordOn(stream)
   })
 
 /** Waits until the event has happened. Only the fiber waits. To make the GPU wait, use `CudaStream.waitEvent`. */
 export const synchronize = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
   run((caller) => {
-    refuseInCapture(caller, "CudaEvent.synchronize")
+    refuseInCapture(routeOf(caller), "CudaEvent.synchronize")
     return eventOf(event).happened()
   })
 
 /** Whether the event has happened. */
 export const query = (event: CudaEvent): Effect.Effect<boolean, ResourceError> =>
   run(function* (caller) {
-    refuseInCapture(caller, "CudaEvent.query")
+    refuseInCapture(routeOf(caller), "CudaEvent.query")
     const self = eventOf(event)
     yield* self.ready()
     return self.core.events.isDone(self.raw)
@@ -78,16 +85,15 @@ const measurable = (argument: string, event: CudaEvent): EventImpl => {
 /** Waits for both events, and gives the GPU's time between them: zero if `end` came first. */
 export const elapsed = (start: CudaEvent, end: CudaEvent): Effect.Effect<Duration.Duration, ResourceError> =>
   run(function* (caller) {
-    refuseInCapture(caller, "CudaEvent.elapsed")
+    refuseInCapture(routeOf(caller), "CudaEvent.elapsed")
     const [first, last] = [measurable("start", start), measurable("end", end)]
     if (first.core !== last.core) throw new ArgumentError("end", "must belong to the same context as `start`")
     yield* last.happened()
     yield* first.happened()
     yield* last.ready()
     first.assertLive()
-    const milliseconds: Out = [0]
-    first.core.call("cuEventElapsedTime", milliseconds, first.raw, last.raw)
-    return Duration.nanos(BigInt(Math.round(Math.max(0, milliseconds[0]) * 1e6)))
+    const milliseconds = first.core.calls.read("cuEventElapsedTime", first.raw, last.raw)
+    return Duration.nanos(BigInt(Math.round(Math.max(0, milliseconds) * 1e6)))
   })
 
 /** Runs the effect, waits for the fiber's stream, and gives how long that stream took on the GPU. */
@@ -97,7 +103,7 @@ export const timed = <A, E, R>(
   // The events get a scope of their own, and the effect keeps the caller's.
   Effect.scopedWith((scope) =>
     Effect.gen(function* () {
-      const [start, end] = yield* extend(Effect.all([make(), make()]), scope)
+      const [start, end] = yield* inScope(Effect.all([make(), make()]), scope)
       yield* record(start)
       const result = yield* effect
       yield* record(end)

@@ -2,25 +2,29 @@
  * A run of GPU work, captured once and replayed with one call.
  *
  * ```ts
- * const graph = yield* CudaGraph.capture(Effect.repeatN(Kernel.launch(step, config, state), 99))
+ * const graph = yield* CudaGraph.capture(Effect.replicateEffect(Kernel.launch(step, config, state), 100))
  * yield* CudaGraph.launch(graph)
  * ```
  */
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
-import type { ResourceError } from "../errors/CudaError.js"
-import type { CudaContext } from "./CudaContext.js"
-import { attempt, run, traced } from "./internal/bridge.js"
-import { type Command, type Recording, recordingOf, routeOf, RouteTag, submitLaunches } from "../engine/stream/Command.js"
-import { contextOf, ContextTag } from "../engine/context/Context.js"
-import { acquireInContext } from "./internal/contextual.js"
+import { contextOf } from "../engine/context/Context.js"
 import type { Core } from "../engine/context/Core.js"
 import { GraphImpl } from "../engine/graph/Graph.js"
-import { Job } from "../engine/scheduling/task.js"
+import { Recording } from "../engine/graph/Recording.js"
+import { Job } from "../engine/scheduling/Job.js"
+import type { Command } from "../engine/stream/Command.js"
+import { recordingOf } from "../engine/stream/Route.js"
+import type { ResourceError } from "../errors/CudaError.js"
 import { instance } from "../errors/validate.js"
+import type { CudaContext } from "./CudaContext.js"
+import { withCaller } from "./internal/adapter/index.js"
+import { attempt, run, traced } from "./internal/bridge.js"
+import { submitLaunches } from "./internal/launches.js"
+import { acquireInContext, release } from "./internal/lifetime.js"
+import { ContextTag, routeOf, withRoute } from "./internal/services.js"
 
 export interface CudaGraph extends Pipeable, Inspectable {
   readonly _tag: "CudaGraph"
@@ -39,13 +43,21 @@ const recordCommands = <E, R>(
   core: Core,
   effect: Effect.Effect<unknown, E, R>
 ): Effect.Effect<ReadonlyArray<Command>, E, R> =>
-  Effect.withFiberRuntime((fiber) => {
-    const recording: Recording = { core, commands: [], open: true }
-    const route = { stream: undefined, recording, outer: routeOf(fiber) }
-    return Effect.mapInputContext(effect, (services: Context.Context<R>) =>
-      Context.add(services, RouteTag, route)
-    ).pipe(Effect.ensuring(Effect.sync(() => (recording.open = false))), Effect.as(recording.commands))
+  withCaller((caller) => {
+    const recording = new Recording(core)
+    return withRoute(effect, { stream: undefined, recording, outer: routeOf(caller) }).pipe(
+      Effect.ensuring(Effect.sync(() => (recording.open = false))),
+      Effect.as(recording.commands)
+    )
   })
+
+const scopedGraph = (commands: ReadonlyArray<Command>) =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.acquireRelease(
+      acquireInContext(restore, (context) => GraphImpl.build(context, commands)),
+      release
+    )
+  )
 
 /**
  * Runs the effect, collecting its launches, copies and fills into a graph instead of queuing them. They are replayed
@@ -57,7 +69,7 @@ export const capture = <E, R>(
 ): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope> =>
   Effect.flatMap(ContextTag, (context) => attempt(() => contextOf(context).core)).pipe(
     Effect.flatMap((core) => recordCommands(core, effect)),
-    Effect.flatMap((commands) => acquireInContext((context) => GraphImpl.build(context, commands))),
+    Effect.flatMap(scopedGraph),
     traced("CudaGraph.capture")
   )
 

@@ -1,5 +1,5 @@
 /** Device code that belongs to no context. `Kernel.get` resolves its kernels in the context at hand. */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
@@ -9,11 +9,11 @@ import type { CudaContext } from "./CudaContext.js"
 import type { ImageInput, JitOptions } from "./CudaModule.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import type { ElementType } from "./Element.js"
-import { acquire, run, traced } from "./internal/bridge.js"
-import { publish } from "../engine/memory/ranges.js"
-import { backendOf, serviceOf } from "./internal/contextual.js"
-import { LibraryImpl } from "../engine/code/Module.js"
-import { Job } from "../engine/scheduling/task.js"
+import { run, traced } from "./internal/bridge.js"
+import { acquire, release } from "./internal/lifetime.js"
+import { backendIn, contextIn } from "./internal/services.js"
+import { typedBuffer } from "./internal/typedBuffer.js"
+import { LibraryImpl } from "../engine/code/Library.js"
 import { instance } from "../errors/validate.js"
 
 export interface CudaLibrary extends Pipeable, Inspectable {
@@ -27,8 +27,13 @@ export const load = (
   image: ImageInput,
   options: JitOptions = {}
 ): Effect.Effect<CudaLibrary, InitError | ModuleLoadFailure, Driver | Scope> =>
-  acquire<LibraryImpl, InitError | ModuleLoadFailure>(
-    (caller) => new Job(LibraryImpl.load(backendOf(caller), image, options))
+  Effect.uninterruptibleMask((restore) =>
+    Effect.acquireRelease(
+      acquire<LibraryImpl, InitError | ModuleLoadFailure>(restore, (caller) =>
+        LibraryImpl.load(backendIn(caller), image, options)
+      ),
+      release
+    )
   ).pipe(traced("CudaLibrary.load"))
 
 /** This context's copy of a `__device__` or `__constant__` variable, as a buffer. */
@@ -39,5 +44,5 @@ export const global = <T extends ElementType>(
 ): Effect.Effect<DeviceBuffer<T>, ResourceError | SymbolNotFound | ModuleLoadFailure, CudaContext> =>
   run(function* (caller) {
     const self = instance("library", LibraryImpl, "a CudaLibrary", library)
-    return publish<T>(yield* self.variable(name, type, serviceOf(caller)))
+    return typedBuffer<T>(yield* self.findVariable(name, type, contextIn(caller)))
   })

@@ -1,22 +1,30 @@
 /** Device code loaded into one context. */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
+import { maxImageBytes } from "../compiler/image/index.js"
+import { link as linkImages } from "../engine/code/link.js"
+import { ModuleImpl } from "../engine/code/Module.js"
+import type { ImageInput, JitOptions } from "../engine/code/types.js"
+import type { ContextImpl } from "../engine/context/Context.js"
+import type { Task } from "../engine/scheduling/task.js"
+import { type InitError, ModuleLoadFailure, type ResourceError, type SymbolNotFound } from "../errors/CudaError.js"
+import { instance, nameOf } from "../errors/validate.js"
 import { LoadingMode } from "../native/cuda/constants.js"
-import type { Driver } from "./Driver.js"
-import type { Out } from "../native/cuda/signatures.js"
-import type { InitError, ModuleLoadFailure, ResourceError, SymbolNotFound } from "../errors/CudaError.js"
+import * as Compiler from "./Compiler.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
+import type { Driver } from "./Driver.js"
 import type { ElementType } from "./Element.js"
-import { run } from "./internal/bridge.js"
-import { publish } from "../engine/memory/ranges.js"
-import { askDriver } from "./internal/contextual.js"
-import { linkModule, loadModule, ModuleImpl } from "../engine/code/Module.js"
-import { instance, nameOf } from "../errors/validate.js"
+import type { FileSystem } from "./internal/adapter/types.js"
+import { askDriver } from "./internal/ask.js"
+import { run, traced } from "./internal/bridge.js"
+import { acquireInContext, release } from "./internal/lifetime.js"
+import { pathOf, readFile } from "./internal/readFile.js"
+import { typedBuffer } from "./internal/typedBuffer.js"
 
-export { fromFile, fromSource, fromSourceFile } from "./internal/moduleSources.js"
+export type { ImageInput, JitOptions } from "../engine/code/types.js"
 
 export interface CudaModule extends Pipeable, Inspectable {
   readonly _tag: "CudaModule"
@@ -27,30 +35,54 @@ export interface CudaModule extends Pipeable, Inspectable {
   readonly log: string
 }
 
-/** PTX as a string, or the bytes of PTX, a cubin or a fatbin. */
-export type ImageInput = string | ArrayBuffer | ArrayBufferView
+type Loading<E = never, R = never> = Effect.Effect<
+  CudaModule,
+  E | ResourceError | ModuleLoadFailure,
+  R | CudaContext | Scope
+>
 
-/** How the driver compiles PTX. Machine code is loaded as it is. */
-export interface JitOptions {
-  readonly maxRegisters?: number | undefined
-  /** From 0 to 4, the default. */
-  readonly optimizationLevel?: number | undefined
-  readonly debugInfo?: boolean | undefined
-  readonly lineInfo?: boolean | undefined
-  readonly verbose?: boolean | undefined
-}
+/** Every module is made here. Its making can be interrupted, and its release unloads it behind its kernels. */
+const scopedModule = (make: (context: ContextImpl) => Task<ModuleImpl>): Loading =>
+  Effect.uninterruptibleMask((restore) =>
+    Effect.acquireRelease(acquireInContext<ModuleImpl, ResourceError | ModuleLoadFailure>(restore, make), release)
+  )
 
 /** Loads an image. After the scope closes it is unloaded once its kernels have finished. */
-export const load = (
-  image: ImageInput,
-  options?: JitOptions
-): Effect.Effect<CudaModule, ResourceError | ModuleLoadFailure, CudaContext | Scope> => loadModule(image, options)
+export const load = (image: ImageInput, options: JitOptions = {}): Loading =>
+  scopedModule((context) => ModuleImpl.load(context, image, options)).pipe(traced("CudaModule.load"))
 
 /** Links images of relocatable device code, PTX or cubins, into one module. */
-export const link = (
-  images: ReadonlyArray<ImageInput>,
-  options?: JitOptions
-): Effect.Effect<CudaModule, ResourceError | ModuleLoadFailure, CudaContext | Scope> => linkModule(images, options)
+export const link = (images: ReadonlyArray<ImageInput>, options: JitOptions = {}): Loading =>
+  scopedModule((context) => linkImages(context, images, options)).pipe(traced("CudaModule.link"))
+
+/** Loads a file of PTX, a cubin or a fatbin, given by path or `file:` URL. Its contents decide which it is. */
+export const fromFile = (file: string | URL, options?: JitOptions): Loading<never, FileSystem> =>
+  Effect.gen(function* () {
+    const path = yield* pathOf(file)
+    const bytes = yield* readFile(path, maxImageBytes, (message) => new ModuleLoadFailure({ message, log: "" }))
+    const namingFile = ({ call, code, codeName, log, message }: ModuleLoadFailure) =>
+      Effect.fail(new ModuleLoadFailure({ call, code, codeName, log, message: `${path}: ${message}` }))
+    return yield* Effect.catchTag(load(bytes, options), "ModuleLoadFailure", namingFile)
+  })
+
+const loadCompiled = (compiled: Compiler.Compiled): Loading =>
+  scopedModule((context) => ModuleImpl.load(context, compiled.image, {}, compiled)).pipe(traced("CudaModule.load"))
+
+/**
+ * Compiles CUDA C++ for the context's device, and loads it. `Kernel.get` and `CudaModule.global` then take each of
+ * `options.names` as it was written.
+ */
+export const fromSource = (
+  source: Compiler.Source,
+  options?: Compiler.Options
+): Loading<Compiler.CompileError, Compiler.Compiler> => Effect.flatMap(Compiler.compile(source, options), loadCompiled)
+
+/** `fromSource` for a file, given by path or `file:` URL. Its quoted includes are looked for beside it first. */
+export const fromSourceFile = (
+  file: string | URL,
+  options?: Compiler.Options
+): Loading<Compiler.CompileError, Compiler.Compiler | FileSystem> =>
+  Effect.flatMap(Compiler.compileFile(file, options), loadCompiled)
 
 /** A `__device__` or `__constant__` variable as a buffer. It lives as long as the module. */
 export const global = <T extends ElementType>(
@@ -59,12 +91,11 @@ export const global = <T extends ElementType>(
   type: T
 ): Effect.Effect<DeviceBuffer<T>, ResourceError | SymbolNotFound> =>
   run(function* () {
-    return publish<T>(yield* instance("module", ModuleImpl, "a CudaModule", module).variable(name, type))
+    const self = instance("module", ModuleImpl, "a CudaModule", module)
+    return typedBuffer<T>(yield* self.findVariable(name, type))
   })
 
 /** Whether the driver loads each kernel with its module or on first use. `CUDA_MODULE_LOADING` sets it. */
-export const loadingMode: Effect.Effect<"eager" | "lazy", InitError, Driver> = askDriver((session) => {
-  const out: Out = [0]
-  session.call("cuModuleGetLoadingMode", out)
-  return nameOf(LoadingMode, out[0], "eager")
-})
+export const loadingMode: Effect.Effect<"eager" | "lazy", InitError, Driver> = askDriver((session) =>
+  nameOf(LoadingMode, session.read("cuModuleGetLoadingMode"), "eager")
+)

@@ -4,11 +4,10 @@ import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
 import type { Driver } from "./Driver.js"
-import type { Out } from "../native/cuda/signatures.js"
 import type { DriverError, InitError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
 import { attempt } from "./internal/bridge.js"
-import { askDevice, askDriver } from "./internal/contextual.js"
+import { askDevice, askDriver } from "./internal/ask.js"
 import { DeviceImpl, deviceOf } from "../engine/context/Device.js"
 import { INT_MAX, integer, named } from "../errors/validate.js"
 
@@ -33,11 +32,7 @@ export interface Device extends Pipeable, Inspectable {
 export type Attribute = keyof typeof DeviceAttribute
 
 /** How many devices are visible. With none the driver fails to start, so this is `DeviceUnavailable`, not 0. */
-export const count: Effect.Effect<number, InitError, Driver> = askDriver((session) => {
-  const out: Out = [0]
-  session.call("cuDeviceGetCount", out)
-  return out[0]
-})
+export const count: Effect.Effect<number, InitError, Driver> = askDriver((session) => session.read("cuDeviceGetCount"))
 
 /** The device with this ordinal. One that does not exist is `DeviceUnavailable`. */
 export const get = (ordinal: number): Effect.Effect<Device, InitError, Driver> =>
@@ -60,7 +55,5 @@ export const canAccessPeer = (device: Device, peer: Device): Effect.Effect<boole
   askDevice(device, (self) => {
     const other = deviceOf(peer, "peer")
     if (other.session !== self.session) throw new ArgumentError("peer", "must be on the same driver as the device")
-    const out: Out = [0]
-    self.session.call("cuDeviceCanAccessPeer", out, self.raw, other.raw)
-    return out[0] !== 0
+    return self.session.read("cuDeviceCanAccessPeer", self.raw, other.raw) !== 0
   })

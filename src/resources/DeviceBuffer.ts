@@ -7,24 +7,27 @@ import * as Exit from "effect/Exit"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
+import type { ContextImpl } from "../engine/context/Context.js"
+import type { Allocation } from "../engine/memory/Allocation.js"
+import { borrowMemory } from "../engine/memory/borrow.js"
+import { copy2DCommand, copyCommand, fillCommand } from "../engine/memory/copies.js"
+import { bytesPerElement, hostArray, impliedType } from "../engine/memory/elements.js"
+import * as HostCopy from "../engine/memory/hostCopy.js"
+import { PinnedRange } from "../engine/memory/pinned.js"
+import { byteLengthOf, DeviceRange, deviceRange } from "../engine/memory/ranges.js"
+import type { HalfArray } from "../engine/memory/types.js"
+import type { Task } from "../engine/scheduling/task.js"
+import { streamFor } from "../engine/stream/Route.js"
+import { submit } from "../engine/stream/submit.js"
 import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors/CudaError.js"
-import { Status } from "../errors/status.js"
-import { ArgumentError } from "../errors/thrown.js"
+import { callback } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element.js"
-import { attempt, bracket, type Caller, failure, run, traced } from "./internal/bridge.js"
-import { assertSameLength, byteLengthOf, DeviceRange, deviceRange, PinnedRange, publish } from "../engine/memory/ranges.js"
-import { refuseInCapture, routeOf, streamFor, submit } from "../engine/stream/Command.js"
-import type { ContextImpl } from "../engine/context/Context.js"
-import { acquireInContext, serviceOf } from "./internal/contextual.js"
-import { copy2DCommand, copyCommand, fillCommand } from "../engine/memory/copies.js"
-import { arrayClasses, bytesPerElement, hostArray, impliedType } from "../engine/memory/elements.js"
-import { allocateOnHost } from "../engine/memory/HostBlock.js"
-import { Allocation } from "../engine/memory/Allocator.js"
-import type { StreamImpl } from "../engine/stream/Stream.js"
-import type { Task } from "../engine/scheduling/task.js"
-import * as Transfer from "../engine/memory/transfer.js"
-import { address, callback, mustBe } from "../errors/validate.js"
+import { type Caller, withCaller } from "./internal/adapter/index.js"
+import { attempt, failure, run, traced } from "./internal/bridge.js"
+import { acquireInContext, bracket, release } from "./internal/lifetime.js"
+import { contextIn, routeOf } from "./internal/services.js"
+import { typedBuffer } from "./internal/typedBuffer.js"
 import type { PinnedBuffer } from "./PinnedBuffer.js"
 
 export interface DeviceBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
@@ -39,21 +42,28 @@ export interface DeviceBuffer<out T extends ElementType = ElementType> extends P
 type Acquired<T extends ElementType> = Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope>
 
 const allocate = (context: ContextImpl, caller: Caller, type: ElementType, length: number): Task<Allocation> =>
-  context.core.memory.allocate(context, streamFor(routeOf(caller), context.core), byteLengthOf(type, length))
+  context.core.allocator.allocate(context, streamFor(routeOf(caller), context.core), byteLengthOf(type, length))
 
 const whole = <T extends ElementType>(allocation: Allocation, type: T, length: number): DeviceBuffer<T> =>
-  publish(new DeviceRange(allocation.context, allocation, allocation.address, type, length))
+  typedBuffer(new DeviceRange(allocation.context, allocation, allocation.address, type, length))
+
+const scopedBuffer = <T extends ElementType>(
+  type: T,
+  length: number,
+  obtain: (context: ContextImpl, caller: Caller) => Task<Allocation>
+): Acquired<T> =>
+  Effect.map(
+    Effect.uninterruptibleMask((restore) => Effect.acquireRelease(acquireInContext(restore, obtain), release)),
+    (allocation) => whole(allocation, type, length)
+  )
 
 /** Allocates `length` elements, whose values are whatever the memory last held. */
 export const make = <T extends ElementType>(type: T, length: number): Acquired<T> =>
-  Effect.map(
-    acquireInContext(function* (context, caller) {
-      const allocation = yield* allocate(context, caller, type, length)
-      allocation.usage.lastStream?.requestMark()
-      return allocation
-    }),
-    (allocation) => whole(allocation, type, length)
-  )
+  scopedBuffer(type, length, function* (context, caller) {
+    const allocation = yield* allocate(context, caller, type, length)
+    allocation.usage.lastStream?.admission.markBeforeNextLaunch()
+    return allocation
+  })
 
 /**
  * A buffer for one effect. It costs far less than a scope, so use it for temporaries in a hot path.
@@ -66,11 +76,11 @@ export const withTemporary = <T extends ElementType, A, E, R>(
 ): Effect.Effect<A, E | ResourceError, R | CudaContext> =>
   bracket(
     (caller) => {
-      const context = serviceOf(caller)
+      const context = contextIn(caller)
       callback("use", use)
       context.assertLive()
       const stream = streamFor(routeOf(caller), context.core)
-      const allocation = context.core.memory.allocateNow(context, stream, byteLengthOf(type, length))
+      const allocation = context.core.allocator.allocateNow(context, stream, byteLengthOf(type, length))
       return allocation ?? context.acquire(allocate(context, caller, type, length))
     },
     (allocation: Allocation) => use(whole(allocation, type, length))
@@ -79,14 +89,18 @@ export const withTemporary = <T extends ElementType, A, E, R>(
 /** Allocates `length` elements, all zero. */
 export const zeros = <T extends ElementType>(type: T, length: number): Acquired<T> =>
   Effect.tap(make(type, length), (buffer) =>
-    run((caller) => submit(caller, fillCommand(deviceRange(buffer), type === "bool" ? false : 0)))
+    run((caller) => submit(routeOf(caller), fillCommand(deviceRange(buffer), type === "bool" ? false : 0)))
   )
 
-/** Allocates a copy of an array. Name the type for those that share an array class: `f16`, `bf16` and `bool`. */
+/**
+ * Allocates a copy of an array. Name the type for those that share an array class: `f16` or `bf16` as bits in a
+ * `Uint16Array`, and `bool`. A `Float16Array`, where the runtime has it, gives `f16`.
+ */
 export const from: {
   <A extends HostArray>(array: A): Acquired<TypeOf<A>>
-  <T extends ElementType>(array: HostArray<NoInfer<T>>, type: T): Acquired<T>
-} = <T extends ElementType>(array: HostArray<T>, type?: T): Acquired<T> =>
+  (array: HalfArray<"f16">): Acquired<"f16">
+  <T extends ElementType>(array: HostArray<NoInfer<T>> | HalfArray<NoInfer<T>>, type: T): Acquired<T>
+} = <T extends ElementType>(array: HostArray<T> | HalfArray<T>, type?: T): Acquired<T> =>
   attempt(() => {
     if (type === undefined) return impliedType("array", array) as T
     bytesPerElement(type)
@@ -105,61 +119,21 @@ const tracedIfSlow = <A>(name: string, buffer: unknown, host: unknown, effect: E
     ? traced(name, { bytes: buffer.byteLength })(effect)
     : effect
 
-type Direction = "upload" | "download"
-
-/** Checks a transfer, and gives the stream that takes it. */
-const streamOfTransfer = (caller: Caller, direction: Direction, buffer: DeviceRange, host: unknown): StreamImpl => {
-  refuseInCapture(caller, direction === "upload" ? "DeviceBuffer.upload" : "DeviceBuffer.download")
-  buffer.assertLive()
-  if (host instanceof PinnedRange && host.type !== buffer.type)
-    throw mustBe("array", `a buffer of ${buffer.type}`, host.type)
-  const { length } = host instanceof PinnedRange ? host : hostArray("array", buffer.type, host)
-  assertSameLength("array", length, buffer.length)
-  return streamFor(routeOf(caller), buffer.context.core)
-}
-
-function* transferPinned(caller: Caller, stream: StreamImpl, ends: Parameters<typeof copyCommand>[0]): Task<void> {
-  yield* submit(caller, copyCommand(ends))
-  yield* stream.reach(stream.submitted)
-}
-
-const transfer = (caller: Caller, direction: Direction, buffer: DeviceRange, host: unknown): Task<void> => {
-  const stream = streamOfTransfer(caller, direction, buffer, host)
-  if (!(host instanceof PinnedRange))
-    return (direction === "upload" ? Transfer.upload : Transfer.download)(stream, buffer, host as HostArray)
-  return transferPinned(
-    caller,
-    stream,
-    direction === "upload" ? { from: host, to: buffer } : { from: buffer, to: host }
-  )
-}
-
-function* downloadInto<A>(caller: Caller, buffer: DeviceRange, array: A | undefined): Task<A> {
-  buffer.assertLive()
-  const target = array ?? allocateOnHost(buffer.byteLength, () => new arrayClasses[buffer.type](buffer.length))
-  yield* transfer(caller, "download", buffer, target)
-  return target as A
-}
-
 /**
  * Fills the buffer from host memory of the same length. Leave the array alone until the effect ends; after that it is
  * yours again, though the GPU may still be receiving a copy of it.
  */
 export const upload = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
-  array: HostArray<NoInfer<T>> | PinnedBuffer<NoInfer<T>>
+  array: HostArray<NoInfer<T>> | HalfArray<NoInfer<T>> | PinnedBuffer<NoInfer<T>>
 ): Effect.Effect<void, ResourceError> =>
-  Effect.withFiberRuntime((fiber) => {
+  withCaller<void, ResourceError>((caller) => {
     try {
       const self = deviceRange(buffer)
-      const stream = streamOfTransfer(fiber, "upload", self, array)
-      if (ArrayBuffer.isView(array) && Transfer.uploadNow(stream, self, array)) return Exit.void
-      return tracedIfSlow(
-        "DeviceBuffer.upload",
-        self,
-        array,
-        run((caller) => transfer(caller, "upload", self, array))
-      )
+      const route = routeOf(caller)
+      if (HostCopy.tryUploadNow(route, self, array)) return Exit.void
+      const uploading = run(() => HostCopy.upload(route, self, array))
+      return tracedIfSlow("DeviceBuffer.upload", self, array, uploading)
     } catch (thrown) {
       return failure(thrown)
     }
@@ -171,7 +145,7 @@ export const upload = <T extends ElementType>(
  */
 export const download: {
   <T extends ElementType>(buffer: DeviceBuffer<T>): Effect.Effect<OwnArray<T>, ResourceError>
-  <T extends ElementType, A extends HostArray<T> | PinnedBuffer<T>>(
+  <T extends ElementType, A extends HostArray<T> | HalfArray<T> | PinnedBuffer<T>>(
     buffer: DeviceBuffer<T>,
     array: A
   ): Effect.Effect<A, ResourceError>
@@ -180,14 +154,15 @@ export const download: {
     "DeviceBuffer.download",
     buffer,
     array,
-    run((caller) => downloadInto(caller, deviceRange(buffer), array))
+    run((caller) => HostCopy.download(routeOf(caller), deviceRange(buffer), array))
   )
 
 /** Queues setting every element to a value. */
 export const fill = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
   value: Scalar<NoInfer<T>>
-): Effect.Effect<void, ResourceError> => run((caller) => submit(caller, fillCommand(deviceRange(buffer), value)))
+): Effect.Effect<void, ResourceError> =>
+  run((caller) => submit(routeOf(caller), fillCommand(deviceRange(buffer), value)))
 
 export interface Copy<T extends ElementType = ElementType> {
   readonly from: DeviceBuffer<T> | PinnedBuffer<T>
@@ -199,7 +174,7 @@ export interface Copy<T extends ElementType = ElementType> {
  * pinned buffer. It does not wait, so call `PinnedBuffer.synchronize` before touching a pinned buffer's array.
  */
 export const copy = <T extends ElementType>(options: Copy<T>): Effect.Effect<void, ResourceError> =>
-  run((caller) => submit(caller, copyCommand(options)))
+  run((caller) => submit(routeOf(caller), copyCommand(options)))
 
 /** Sizes are in elements. A pitch is the distance from one row's start to the next, `width` by default. */
 export interface Copy2D<T extends ElementType = ElementType> extends Copy<T> {
@@ -211,7 +186,7 @@ export interface Copy2D<T extends ElementType = ElementType> extends Copy<T> {
 
 /** Queues a copy of the rectangle at the start of `from` to the start of `to`. Take slices for other corners. */
 export const copy2D = <T extends ElementType>(options: Copy2D<T>): Effect.Effect<void, ResourceError> =>
-  run((caller) => submit(caller, copy2DCommand(options)))
+  run((caller) => submit(routeOf(caller), copy2DCommand(options)))
 
 type Viewed<A> = Effect.Effect<A, InvalidArgument | ResourceReleased>
 
@@ -220,11 +195,11 @@ export const slice = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
   start: number,
   end?: number
-): Viewed<DeviceBuffer<T>> => attempt(() => publish<T>(deviceRange(buffer).slice(start, end)))
+): Viewed<DeviceBuffer<T>> => attempt(() => typedBuffer<T>(deviceRange(buffer).slice(start, end)))
 
 /** The same memory as elements of another type. */
 export const reinterpret = <T extends ElementType>(buffer: DeviceBuffer, type: T): Viewed<DeviceBuffer<T>> =>
-  attempt(() => publish<T>(deviceRange(buffer).as(type)))
+  attempt(() => typedBuffer<T>(deviceRange(buffer).as(type)))
 
 /** The `CUdeviceptr`. Work that uses it is neither ordered nor waited for unless it goes through `CudaStream.unsafeSubmit`. */
 export const unsafeAddress = (buffer: DeviceBuffer): Viewed<bigint> =>
@@ -239,28 +214,4 @@ export const unsafeAddress = (buffer: DeviceBuffer): Viewed<bigint> =>
  * queued on it here, and never frees it. The owner's own work on it is not waited for: share a stream or an event.
  */
 export const unsafeBorrow = <T extends ElementType>(pointer: bigint, type: T, length: number): Acquired<T> =>
-  Effect.map(
-    acquireInContext(function* (context) {
-      const bytes = byteLengthOf(type, length)
-      const raw = address("pointer", pointer, bytes === 0 ? 0n : 1n)
-      if (raw % bytesPerElement(type) !== 0) throw new ArgumentError("pointer", `is not aligned for ${type}`)
-      yield* context.ready()
-      for (const [argument, at] of bytes === 0
-        ? []
-        : ([
-            ["pointer", raw],
-            ["length", raw + bytes - 1]
-          ] as const)) {
-        const status = context.core.boundStatus("cuMemGetAddressRange_v2", [[0], [0], at])
-        if (status === Status.NOT_FOUND || status === Status.INVALID_VALUE) {
-          throw new ArgumentError(
-            argument,
-            "reaches outside device memory. Check the pointer and the length in elements"
-          )
-        }
-        context.core.check("cuMemGetAddressRange_v2", status)
-      }
-      return new Allocation(context, raw, bytes, "borrowed")
-    }),
-    (allocation) => whole(allocation, type, length)
-  )
+  scopedBuffer(type, length, (context) => borrowMemory(context, pointer, type, length))

@@ -2,8 +2,9 @@
  * The service that everything else stands on. Provide it with `NativeDriver.layer()`, or with `MockDriver.layer()`
  * from `effect-cuda/testing`.
  */
-import * as Context from "effect/Context"
 import type { Backend } from "../native/Backend.js"
+import { makeTag } from "./internal/adapter/index.js"
+import type { Tag } from "./internal/adapter/types.js"
 
 /** A CUDA driver. It has no public members: resources such as `Device` and `CudaContext` use it for you. */
 export interface Driver {
@@ -12,4 +13,4 @@ export interface Driver {
   readonly backend: Backend
 }
 
-export const Driver: Context.Tag<Driver, Driver> = Context.GenericTag<Driver>("effect-cuda/Driver")
+export const Driver: Tag<Driver> = makeTag<Driver>("effect-cuda/Driver")

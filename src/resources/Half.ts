@@ -1,5 +1,5 @@
 /** Converts between numbers and the bits that `f16` and `bf16` buffers hold. */
-import { invalidArgument } from "../errors/classify.js"
+import { toTagged } from "../errors/tagged.js"
 import { decodeHalf, encodeHalf, type HalfFormat, halfFormats } from "../engine/memory/half.js"
 import { mustBe } from "../errors/validate.js"
 
@@ -7,7 +7,7 @@ export type HalfType = "f16" | "bf16"
 
 const formatOf = (type: HalfType): HalfFormat => {
   if (type === "f16" || type === "bf16") return halfFormats[type]
-  throw invalidArgument(mustBe("type", "f16 or bf16", type))
+  throw toTagged(mustBe("type", "f16 or bf16", type))
 }
 
 /** Rounds each number to the nearest value of the type, ties to even. One that is too large becomes infinite. */

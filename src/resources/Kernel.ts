@@ -6,25 +6,29 @@
  * yield* Kernel.launch(saxpy, Kernel.cover(n), 2, x, y, n)
  * ```
  */
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
-import type { ModuleLoadFailure, ResourceError, SymbolNotFound } from "../errors/CudaError.js"
+import { type KernelImpl, kernelOf } from "../engine/code/Kernel.js"
+import { PreparedImpl } from "../engine/code/PreparedLaunch.js"
+import type { LaunchConfig, ParameterLayout } from "../engine/code/types.js"
+import type { Task } from "../engine/scheduling/task.js"
+import { recordingOf, type Route, streamFor } from "../engine/stream/Route.js"
+import type { ResourceError } from "../errors/CudaError.js"
+import { instance } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { CudaLibrary } from "./CudaLibrary.js"
 import type { CudaModule } from "./CudaModule.js"
+import { withCaller } from "./internal/adapter/index.js"
 import { failure, run } from "./internal/bridge.js"
-import { record, recordingOf, type Route, routeOf, streamFor, submitLaunches } from "../engine/stream/Command.js"
-import { serviceOf } from "./internal/contextual.js"
-import { checkSignature, KernelImpl, kernelOf, PreparedImpl } from "../engine/code/Kernel.js"
-import { LibraryImpl, ModuleImpl } from "../engine/code/Module.js"
-import type { Task } from "../engine/scheduling/task.js"
-import { instance } from "../errors/validate.js"
-import type * as Param from "./Param.js"
+import { submitLaunches } from "./internal/launches.js"
+import { routeOf } from "./internal/services.js"
 
+export type { Dimensions, LaunchConfig, ParameterLayout } from "../engine/code/types.js"
 export * from "./kernel/attributes.js"
 export { fromSource, fromSourceFile } from "./kernel/fromSource.js"
+export { get } from "./kernel/get.js"
 
 declare const Takes: unique symbol
 
@@ -41,54 +45,10 @@ export interface Kernel<in Args extends ReadonlyArray<unknown> = never> extends 
   readonly [Takes]?: (args: Args) => void
 }
 
-/** In bytes. */
-export interface ParameterLayout {
-  readonly offset: number
-  readonly size: number
-}
-
-export type Dimensions = number | readonly [x: number, y?: number, z?: number]
-
-export interface LaunchConfig {
-  /** In blocks. */
-  readonly grid: Dimensions
-  /** In threads. */
-  readonly block: Dimensions
-  /** Dynamic shared memory for each block. Past 48 KiB, raise `maxDynamicSharedBytes` with `setAttribute` first. */
-  readonly sharedBytes?: number | undefined
-  /** Lets the whole grid synchronise. Every block must fit on the device at once. */
-  readonly cooperative?: boolean | undefined
-  /** Groups the blocks into clusters of this size, which must divide the grid. Needs compute capability 9.0. */
-  readonly cluster?: Dimensions | undefined
-}
-
 /** A launch whose arguments are already checked and packed. */
 export interface PreparedLaunch extends Pipeable, Inspectable {
   readonly _tag: "PreparedLaunch"
 }
-
-/** Finds a kernel, and checks the count and sizes of its parameters against the signature. */
-export const get: {
-  <const S extends ReadonlyArray<Param.Any>>(
-    module: CudaModule,
-    name: string,
-    signature: S
-  ): Effect.Effect<Kernel<Param.Values<S>>, ResourceError | SymbolNotFound>
-  <const S extends ReadonlyArray<Param.Any>>(
-    owner: CudaLibrary | CudaModule,
-    name: string,
-    signature: S
-  ): Effect.Effect<Kernel<Param.Values<S>>, ResourceError | SymbolNotFound | ModuleLoadFailure, CudaContext>
-} = (owner: CudaModule | CudaLibrary, name: string, signature: ReadonlyArray<Param.Any>) =>
-  run<KernelImpl, ResourceError | SymbolNotFound>(function* (caller) {
-    const layouts = checkSignature(signature)
-    if (owner instanceof LibraryImpl) {
-      const context = serviceOf(caller)
-      return yield* new KernelImpl(context, owner, name, yield* owner.function(name, context), layouts).reserveStack()
-    }
-    const module = instance("module", ModuleImpl, "a CudaModule or a CudaLibrary", owner)
-    return yield* new KernelImpl(module.context, module, name, yield* module.function(name), layouts).reserveStack()
-  })
 
 /** A launch that has to wait for the driver or the queue, or that goes into a graph. */
 function* launchLater(
@@ -97,10 +57,11 @@ function* launchLater(
   config: LaunchConfig,
   args: ReadonlyArray<unknown>
 ): Task<void> {
-  if (recordingOf(route) !== undefined) return void record(route, [kernel.prepare(config, args)])
+  const recording = recordingOf(route)
+  if (recording !== undefined) return recording.add([kernel.prepare(config, args)])
   const stream = streamFor(route, kernel.core)
   kernel.assertLive()
-  yield* stream.admitLaunch()
+  yield* stream.admission.admitLaunch()
   kernel.launch(stream, config, args)
 }
 
@@ -113,13 +74,14 @@ export const launch = <Args extends ReadonlyArray<unknown>>(
   config: LaunchConfig,
   ...args: NoInfer<Args>
 ): Effect.Effect<void, ResourceError> =>
-  Effect.withFiberRuntime((fiber) => {
+  withCaller<void, ResourceError>((caller) => {
     try {
       const self = kernelOf(kernel)
-      const route = routeOf(fiber)
+      const route = routeOf(caller)
       const stream = streamFor(route, self.core)
-      if (route?.recording !== undefined || !stream.admitsLaunch())
+      if (route?.recording !== undefined || !stream.admission.tryAdmitLaunch()) {
         return run(() => launchLater(route, self, config, args))
+      }
       self.launch(stream, config, args)
       return Exit.void
     } catch (thrown) {

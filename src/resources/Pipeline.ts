@@ -1,18 +1,22 @@
 /** Keeps the copy engines and the multiprocessors of one or several devices busy at once. */
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { contextOf } from "../engine/context/Context.js"
+import { bytesPerElement, hostArray } from "../engine/memory/elements.js"
+import type { HalfArray } from "../engine/memory/types.js"
 import type { InvalidArgument, ResourceError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
+import { callback, integer, list, mustBe, record } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import * as CudaStream from "./CudaStream.js"
 import * as DeviceBuffer from "./DeviceBuffer.js"
 import type { ElementType, HostArray, OwnArray } from "./Element.js"
+import { unwrapScoped } from "./internal/adapter/stream.js"
 import { attempt } from "./internal/bridge.js"
-import { contextOf, servicesOf } from "../engine/context/Context.js"
-import { bytesPerElement, hostArray } from "../engine/memory/elements.js"
-import { callback, integer, list, mustBe, record } from "../errors/validate.js"
+import { inScope } from "./internal/lifetime.js"
+import { servicesFor } from "./internal/services.js"
 
 const DEFAULT_DEPTH = 3
 const MAX_DEPTH = 64
@@ -38,17 +42,18 @@ export const ring =
   <E3, R3>(
     items: Stream.Stream<A, E3, R3>
   ): Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext> =>
-    Stream.unwrapScopedWith((scope) =>
+    unwrapScoped(
       Effect.gen(function* () {
         const depth = yield* attempt(() => integer("depth", checkStages(options).depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH))
         const free = yield* Queue.bounded<readonly [CudaStream.CudaStream, S]>(depth)
         for (let index = 0; index < depth; index++) {
-          const stream = yield* Scope.extend(CudaStream.make(), scope)
-          yield* free.offer([stream, yield* Scope.extend(CudaStream.use(options.setup, stream), scope)])
+          const stream = yield* CudaStream.make()
+          const slot = yield* CudaStream.use(options.setup, stream)
+          yield* Queue.offer(free, [stream, slot])
         }
         const handle = (item: A) =>
-          Effect.flatMap(free.take, ([stream, slot]) =>
-            Effect.zipLeft(CudaStream.use(options.run(item, slot), stream), free.offer([stream, slot]))
+          Effect.flatMap(Queue.take(free), ([stream, slot]) =>
+            Effect.tap(CudaStream.use(options.run(item, slot), stream), Queue.offer(free, [stream, slot]))
           )
         return Stream.mapEffect(items, handle, { concurrency: depth })
       })
@@ -74,7 +79,7 @@ export interface MapOptions<In extends ElementType, Out extends ElementType, E, 
 export const map =
   <In extends ElementType, Out extends ElementType, E, R>(options: MapOptions<In, Out, E, R>) =>
   <E2, R2>(
-    items: Stream.Stream<HostArray<In>, E2, R2>
+    items: Stream.Stream<HostArray<In> | HalfArray<In>, E2, R2>
   ): Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext> =>
     Stream.unwrap(attempt(() => mapStage(options)(items)))
 
@@ -86,7 +91,7 @@ const mapStage = <In extends ElementType, Out extends ElementType, E, R>(options
   return ring({
     depth: options.depth,
     setup: Effect.all([DeviceBuffer.make(options.input, maxLength), DeviceBuffer.make(options.output, maxOutput)]),
-    run: (item: HostArray<In>, [inputs, outputs]) =>
+    run: (item: HostArray<In> | HalfArray<In>, [inputs, outputs]) =>
       Effect.gen(function* () {
         const length = yield* attempt(() => {
           if (hostArray("item", options.input, item).length <= maxLength) {
@@ -129,15 +134,15 @@ export const distribute = <A, S, B, E, R, E2, R2>(
     let next = 0
     const worker = Effect.scopedWith((scope) =>
       Effect.gen(function* () {
-        const stream = yield* Scope.extend(CudaStream.make(), scope)
-        const device = yield* Scope.extend(CudaStream.use(options.setup, stream), scope)
+        const stream = yield* inScope(CudaStream.make(), scope)
+        const device = yield* inScope(CudaStream.use(options.setup, stream), scope)
         for (let index = next++; index < pending.length; index = next++) {
           results[index] = yield* CudaStream.use(options.run(pending[index] as A, device), stream)
           yield* CudaStream.synchronize(stream)
         }
       })
     )
-    yield* Effect.forEach(contexts, (context) => Effect.provide(worker, servicesOf(context)), {
+    yield* Effect.forEach(contexts, (context) => Effect.provide(worker, servicesFor(context)), {
       concurrency: "unbounded",
       discard: true
     })

@@ -1,7 +1,7 @@
 import { Option } from "effect"
 import { CudaError, FallbackReason } from "effect-cuda"
 import { describe, expect, it } from "vitest"
-import { classify } from "../../src/errors/classify.js"
+import { toTagged } from "../../src/errors/tagged.js"
 import { Status, type StatusName } from "../../src/errors/status.js"
 import { CallError } from "../../src/errors/thrown.js"
 
@@ -21,7 +21,7 @@ describe("FallbackReason.fromError", () => {
     ["OUT_OF_MEMORY", "cuMemAlloc_v2", undefined],
     ["INVALID_VALUE", "cuLaunchKernel", undefined]
   ])("maps %s from %s to %s", (status, call, code) =>
-    expect(codeOf(classify(new CallError(call, Status[status])))).toBe(code)
+    expect(codeOf(toTagged(new CallError(call, Status[status])))).toBe(code)
   )
 
   it.each<[unknown, FallbackReason.Code | undefined]>([

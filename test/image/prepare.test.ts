@@ -1,5 +1,11 @@
 import { describe, expect, it } from "vitest"
-import { ImageError, type ImageInput, inspectImage, maxImageBytes, prepareImage } from "../../src/compiler/image/index.js"
+import {
+  ImageError,
+  type ImageInput,
+  inspectImage,
+  maxImageBytes,
+  prepareImage
+} from "../../src/compiler/image/index.js"
 import { cubin, fatbin, forms, ptx } from "./fixtures.js"
 import { checkMutants } from "./mutate.js"
 

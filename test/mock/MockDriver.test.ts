@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Cause, Effect, Exit, Layer } from "effect"
 import { MockDriver } from "effect-cuda/testing"
-import { LibraryLoadError } from "../../src/native/Backend.js"
+import { LibraryLoadError } from "../../src/native/ffi/LibraryLoadError.js"
 import { Driver } from "../../src/resources/Driver.js"
 import { ok, open, ptx, result } from "./raw.js"
 
@@ -53,7 +53,7 @@ describe("MockDriver", () => {
       raw.alloc(4)
       raw.pin(new Uint8Array(4))
       const late = raw.fromPool(raw.pool(), 4, stream)
-      raw.backend.idle = () => Promise.resolve().then(() => ok(api.cuMemFreeAsync(late, stream)))
+      raw.backend.releasesSettled = () => Promise.resolve().then(() => ok(api.cuMemFreeAsync(late, stream)))
       expect((yield* MockDriver.leaks).map(({ kind }) => kind).join()).toBe(
         "primary context,context,stream,graph,executable graph,link,library,module,event,pool,memory,pinned memory,peer access"
       )

@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest"
 import { CaptureMode, FunctionAttribute, Limit } from "../../src/native/cuda/constants.js"
 import { DeviceAttribute } from "../../src/native/cuda/deviceAttributes.js"
-import type { Out } from "../../src/native/cuda/signatures.js"
+import type { Out } from "../../src/native/ffi/signature.js"
 import { Status } from "../../src/errors/status.js"
 import { header, ok, ptx, type Raw, result, results } from "./raw.js"
 

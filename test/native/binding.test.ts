@@ -3,9 +3,12 @@ import { join } from "node:path"
 import { setFlagsFromString } from "node:v8"
 import { runInThisContext } from "node:vm"
 import { expect, it } from "vitest"
-import { type Backend, LibraryLoadError } from "../../src/native/Backend.js"
+import type { Backend } from "../../src/native/Backend.js"
+import { LibraryLoadError } from "../../src/native/ffi/LibraryLoadError.js"
+import { cuda } from "../../src/native/cuda/descriptor.js"
 import { openSharedLibrary } from "../../src/native/ffi/sharedLibrary.js"
-import { type CallArgs, type CallName, type Out, signatures } from "../../src/native/cuda/signatures.js"
+import { type CallArgs, type CallName, signatures } from "../../src/native/cuda/signatures.js"
+import type { Out } from "../../src/native/ffi/signature.js"
 import { Status } from "../../src/errors/status.js"
 import { backendFor, describeFake, lastCall } from "./fakeDriver.js"
 
@@ -145,11 +148,19 @@ describeFake("a loaded library", ({ build, directory }) => {
   })
 
   it("is the first usable candidate, and a stub only when there is no other", async () => {
-    const [absent, wrong, stub, real] = ["libabsent.so", build({ flags: ["-DNO_INIT"] }), build(), build()]
-    const isStub = (path: string) => path === stub
-    const { library, tried } = await openSharedLibrary([absent, wrong, stub, real, build()], "cuInit", isStub)
+    const [absent, wrong, stub, real] = [
+      "libabsent.so",
+      build({ flags: ["-DNO_INIT"] }),
+      build({ name: "stubs/libcuda.so" }),
+      build()
+    ]
+    const { library, tried } = await openSharedLibrary(
+      [absent, wrong, stub, real, build()],
+      "cuInit",
+      cuda.abi.stubPath
+    )
     expect(library?.path).toBe(real)
     expect(tried.map(({ path }) => path)).toEqual([absent, wrong, stub])
-    expect((await openSharedLibrary([stub, absent], "cuInit", isStub)).library?.path).toBe(stub)
+    expect((await openSharedLibrary([stub, absent], "cuInit", cuda.abi.stubPath)).library?.path).toBe(stub)
   })
 })

@@ -8,7 +8,7 @@ import {
   type CopyThreads,
   defaultCopyThreads
 } from "../../src/native/ffi/copy/CopyThreads.js"
-import { DriverThread } from "../../src/native/ffi/LibraryThread.js"
+import { LibraryThread } from "../../src/native/ffi/LibraryThread.js"
 import { koffiNow } from "../../src/native/ffi/sharedLibrary.js"
 import * as starter from "../../src/native/ffi/threads.js"
 import { backendFor, patiently, watchWorkers } from "./fakeDriver.js"
@@ -36,8 +36,12 @@ const expectCopies = (copier: CopyThreads, bytes = SIZE, from = 0, to = 0) => {
 /** Watches the copy threads that start during the test. The first can be made to run another file. */
 const watchThreads = (file?: string, extra: object = {}) => {
   const threads: Array<{ readonly guest: starter.Guest; ended: boolean }> = []
-  const host = Reflect.get(DriverThread.prototype, "host")
-  const spy = vi.spyOn(DriverThread.prototype, "host").mockImplementation(function (this: DriverThread, entry, data) {
+  const host = Reflect.get(LibraryThread.prototype, "startGuest")
+  const spy = vi.spyOn(LibraryThread.prototype, "startGuest").mockImplementation(function (
+    this: LibraryThread,
+    entry,
+    data
+  ) {
     const replaced = file !== undefined && threads.length === 0
     const guest = host.call(this, replaced ? new URL(file, import.meta.url) : entry, { ...data, ...extra })
     const thread = { guest, ended: false }

@@ -1,5 +1,5 @@
 import { expect, it, vi } from "vitest"
-import type { Out } from "../../src/native/cuda/signatures.js"
+import type { Out } from "../../src/native/ffi/signature.js"
 import { Status } from "../../src/errors/status.js"
 import { backendFor, describeFake, patiently, watchWorkers } from "./fakeDriver.js"
 
@@ -72,7 +72,7 @@ describeFake("the driver thread", ({ build }) => {
     const stopped = workers[0]?.terminate()
     letGo()
     await stopped
-    const died = { status: "rejected", reason: { message: expect.stringContaining("driver thread stopped") } }
+    const died = { status: "rejected", reason: { message: expect.stringContaining("thread stopped") } }
     expect(await outcomes).toMatchObject([died, died])
     expect(await backend.offload(0, "cuCtxGetCurrent", [0])).toBe(0)
     expect(workers).toHaveLength(2)

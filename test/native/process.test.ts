@@ -9,12 +9,11 @@ import { describeFake } from "./fakeDriver.js"
 const root = join(import.meta.dirname, "../..")
 const scenarios = join(import.meta.dirname, "scenarios.js")
 
-/** Compiles the backend and its Layer into a package of their own. */
+/** Compiles the sources into a package of their own. The mock is large, and no scenario needs it. */
 const compileTo = (directory: string) => {
-  const native = readdirSync(join(root, "src/driver/native")).map((name) => `driver/native/${name}`)
   const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022, verbatimModuleSyntax: true }
-  const rest = ["driver/Backend.ts", "driver/Driver.ts", "driver/signatures.ts", "layers/NativeDriver.ts"]
-  for (const file of [...native, ...rest]) {
+  const files = readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" })
+  for (const file of files.filter((name) => /^(?!mock).*\.[jt]s$/.test(name))) {
     const output = join(directory, file.replace(/\.ts$/, ".js"))
     const { outputText } = ts.transpileModule(readFileSync(join(root, "src", file), "utf8"), { compilerOptions })
     mkdirSync(dirname(output), { recursive: true })

@@ -13,7 +13,7 @@ const [scenario = "", from = "", library = "", other = ""] = process.argv.slice(
 
 const makeBackend = async (directory = from) => {
   /** @type {typeof import("../../src/native/nativeBackend.js")} */
-  const { makeNativeBackend } = await import(pathToFileURL(join(directory, "driver/native/index.js")).href)
+  const { makeNativeBackend } = await import(pathToFileURL(join(directory, "native/nativeBackend.js")).href)
   return makeNativeBackend({ library, copyThreads: 1 })
 }
 
@@ -76,7 +76,7 @@ const scenarios = {
 
   async stopWhileOpening() {
     /** @type {typeof import("../../src/native/ffi/threads.js")} */
-    const { stopWorker } = await import(pathToFileURL(join(from, "driver/native/threads.js")).href)
+    const { stopWorker } = await import(pathToFileURL(join(from, "native/ffi/threads.js")).href)
     const started = once(process, "worker")
     const loading = (await makeBackend()).load().catch(() => {})
     await opening()

@@ -5,6 +5,8 @@ export interface Include {
   readonly name: string
   /** In quotes, which means that the including file's folder is searched first. */
   readonly quoted: boolean
+  /** In `__has_include`, which only asks whether the header exists. */
+  readonly isTest: boolean
   /** Where the name is, with its quotes or brackets. */
   readonly start: number
   readonly end: number
@@ -19,7 +21,7 @@ const passedOver = [
   String.raw`'\\?.'`,
   String.raw`#${gap}define${gap}__has_include\b`
 ]
-const directive = String.raw`(?:#${gap}(?<keyword>include_next|include|import|embed)\b|\b(?<test>__has_include(?:_next)?)${gap}\()${gap}(?<header>"[^"\n]+"|<[^>\n]+>)?`
+const directive = String.raw`(?:(?:#|%:)${gap}(?<keyword>include_next|include|import|embed)\b|\b(?<test>__has_include(?:_next)?)${gap}\()${gap}(?<header>"[^"\n]+"|<[^>\n]+>)?`
 const tokens = new RegExp([...passedOver, directive].join("|"), "g")
 
 /** Gives `undefined` if the text may read a file that only a preprocessor could name, as `#include MACRO` does. */
@@ -32,7 +34,8 @@ export function* findIncludes(text: string): Steps<Array<Include> | undefined> {
     if (keyword === undefined && test === undefined) continue
     if (header === undefined || (keyword !== "include" && test !== "__has_include")) return undefined
     const end = match.index + match[0].length
-    includes.push({ name: header.slice(1, -1), quoted: header.startsWith('"'), start: end - header.length, end })
+    const place = { start: end - header.length, end }
+    includes.push({ name: header.slice(1, -1), quoted: header.startsWith('"'), isTest: test !== undefined, ...place })
   }
   return includes
 }

@@ -4,6 +4,7 @@
  */
 import { readFile, realpath } from "node:fs/promises"
 import { basename, dirname, isAbsolute, join, posix, resolve, sep } from "node:path"
+import { mayRead } from "../../native/ffi/permissions.js"
 import { runInTurns } from "../image/steps.js"
 import { findIncludes, type Include } from "./directives.js"
 import { stampOf, statOf } from "../../native/nvrtc/files.js"
@@ -48,6 +49,15 @@ const headerText = async (name: string, path: string, size: number): Promise<str
   }
 }
 
+/** A name that no header has. */
+const ABSENT = "effect-cuda-absent-header"
+
+const unknownHeaders = (file: string) =>
+  new SourceError(
+    file,
+    "may read a header that only the compiler can find, as `#include MACRO` does. Under Node's permission model that takes --allow-fs-read=*. Grant it, or name each header plainly."
+  )
+
 export const gather = async (
   program: Program,
   includePaths: ReadonlyArray<string>,
@@ -60,6 +70,8 @@ export const gather = async (
   const stamps = new Set<string>()
   let folders: ReadonlyArray<Folder> | undefined
   let understood = true
+  // NVRTC is native code, which Node's permission model does not bind. So it is then left no header to look for.
+  const restricted = !mayRead()
 
   const searchPath = async () =>
     (folders ??= [
@@ -75,8 +87,18 @@ export const gather = async (
     return name
   }
 
-  /** The name of the header's copy, or `undefined` to leave the directive to NVRTC. */
-  const find = async ({ name, quoted }: Include, from: Unit): Promise<string | undefined> => {
+  /** A directive may be in a branch that is never taken, so it fails only once the compiler reaches it. */
+  const outOfReach = ({ isTest, name }: Include): string => {
+    if (isTest) return ABSENT
+    const standIn = `${ABSENT}-${headers.size}`
+    const message = JSON.stringify(`${name} is in no folder that this process may read`)
+    headers.set(standIn, { name: standIn, text: `#error ${message}` })
+    return standIn
+  }
+
+  /** The name to give NVRTC for the header, which is that of its copy, or `undefined` to leave the directive to NVRTC. */
+  const find = async (include: Include, from: Unit): Promise<string | undefined> => {
+    const { name, quoted } = include
     const sibling = given.get(posix.join(posix.dirname(from.name), name))
     if (quoted && from.folder === undefined && sibling !== undefined) return sibling
     const inMemory = given.get(posix.normalize(name))
@@ -90,9 +112,9 @@ export const gather = async (
       const toolkit = folder.owner === "both" ? await isToolkitHeader(path) : folder.owner === "toolkit"
       if (!toolkit) return load(path, stats.size)
       stamps.add(stampOf(path, stats))
-      return undefined
+      return restricted ? path : undefined
     }
-    return undefined
+    return restricted ? outOfReach(include) : undefined
   }
 
   const rewrite = async (unit: Unit): Promise<string> => {
@@ -121,8 +143,10 @@ export const gather = async (
     if (understood) rewritten.headers.push([header.name, await rewrite(header)])
   }
   // With nothing to look for, the toolkit's folders are not even located.
-  const paths = folders?.map(({ path }) => path) ?? includePaths
+  const searched = folders?.map(({ path }) => path) ?? includePaths
+  const paths = searched.filter((path) => mayRead(path))
   if (understood) return { program: rewritten, folders: paths, stamps: [...stamps] }
+  if (restricted) throw unknownHeaders(program.fileName)
   return {
     program: { ...program, fileName: main },
     folders: (await searchPath()).map(({ path }) => path),

@@ -2,7 +2,7 @@
 import type { Library } from "../../native/Backend.js"
 import { JitOption } from "../../native/cuda/constants.js"
 import { writeU64 } from "../../native/cuda/structs.js"
-import type { JitOptions } from "../../resources/CudaModule.js"
+import type { JitOptions } from "./types.js"
 import { flag, integer, record } from "../../errors/validate.js"
 
 const LOG_BYTES = 2 ** 20

@@ -1,68 +1,27 @@
 /** A kernel resolved in a context, and its launches. */
+import { Status } from "../../errors/status.js"
+import { ArgumentError, PlainError } from "../../errors/thrown.js"
+import { instance, mustBe } from "../../errors/validate.js"
 import { FunctionAttribute, Limit } from "../../native/cuda/constants.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
-import type { Out } from "../../native/cuda/signatures.js"
-import { UnsupportedOperation } from "../../errors/CudaError.js"
-import { Status } from "../../errors/status.js"
-import { ArgumentError } from "../../errors/thrown.js"
-import type { LaunchConfig, ParameterLayout } from "../../resources/Kernel.js"
-import { DeviceRange } from "../memory/ranges.js"
-import type { Access, Command } from "../stream/Command.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
-import { LaunchBlock, MAX_PARAMETER_BYTES, type Shape } from "./LaunchBlock.js"
-import type { LibraryImpl, ModuleImpl } from "./Module.js"
-import { Layout, type Pointers } from "./packing.js"
-import { launchWeight } from "../stream/QueueLimit.js"
-import { Presentable } from "../Resource.js"
-import { LAST_IMPLICIT_HANDLE, type StreamImpl } from "../stream/Stream.js"
+import { DeviceRange } from "../memory/ranges.js"
+import { PublicObject } from "../PublicObject.js"
 import type { Task } from "../scheduling/task.js"
+import type { Access } from "../stream/Command.js"
+import { launchWeight } from "../stream/QueueLimit.js"
+import { LAST_IMPLICIT_HANDLE, type StreamImpl } from "../stream/Stream.js"
 import type { Usage } from "../stream/Usage.js"
-import { instance, list, mustBe } from "../../errors/validate.js"
+import { LaunchBlock, type Shape } from "./LaunchBlock.js"
+import type { LibraryImpl } from "./Library.js"
+import type { ModuleImpl } from "./Module.js"
+import type { Layout, Pointers } from "./packing.js"
+import { PreparedImpl } from "./PreparedLaunch.js"
+import { assertSignatureMatches, readParameters } from "./signature.js"
+import type { LaunchConfig, ParameterLayout } from "./types.js"
 
-export const checkSignature = (signature: ReadonlyArray<unknown>): ReadonlyArray<Layout> => {
-  const layouts = Array.from(list("signature", signature), (param, index) => {
-    const layout = instance(`signature[${index}]`, Layout, "a Param", param)
-    if (layout.problem === undefined) return layout
-    throw new ArgumentError(`signature[${index}]`, `is not a valid type: ${layout.problem}`)
-  })
-  const bytes = layouts.reduce((sum, { size }) => sum + size, 0)
-  if (bytes > MAX_PARAMETER_BYTES) throw mustBe("signature", `at most ${MAX_PARAMETER_BYTES} bytes in all`, bytes)
-  return layouts
-}
-
-/** What the kernel really takes. Drivers before CUDA 12.4 cannot say. */
-const readParameters = (
-  core: Core,
-  fn: number,
-  count = MAX_PARAMETER_BYTES
-): ReadonlyArray<ParameterLayout> | undefined => {
-  if (!core.session.library.has("cuFuncGetParamInfo")) return undefined
-  const parameters: Array<ParameterLayout> = []
-  while (parameters.length < count) {
-    const [offset, size]: [Out, Out] = [[0], [0]]
-    const status = core.status("cuFuncGetParamInfo", [fn, parameters.length, offset, size])
-    if (status === Status.INVALID_VALUE) break
-    core.check("cuFuncGetParamInfo", status)
-    parameters.push({ offset: offset[0], size: size[0] })
-  }
-  return parameters
-}
-
-const compare = (name: string, signature: ReadonlyArray<Layout>, parameters: ReadonlyArray<ParameterLayout>): void => {
-  for (let index = 0; index < Math.max(signature.length, parameters.length); index++) {
-    const [given, actual] = [signature[index], parameters[index]]
-    if (given?.size === actual?.size) continue
-    const stated = given === undefined ? "is missing" : `is ${given.label}, of ${given.size} bytes`
-    const found =
-      actual === undefined
-        ? `${name} has no parameter ${index}: it takes ${parameters.length}`
-        : `parameter ${index} of ${name} has ${actual.size} bytes`
-    throw new ArgumentError(`signature[${index}]`, `${stated}, but ${found}. Make the signature match the source`)
-  }
-}
-
-export class KernelImpl extends Presentable implements Pointers {
+export class KernelImpl extends PublicObject implements Pointers {
   readonly _tag = "Kernel"
   readonly core: Core
   readonly handle: bigint
@@ -74,7 +33,7 @@ export class KernelImpl extends Presentable implements Pointers {
   private readonly writes: Array<boolean> = []
   private bufferCount = 0
   private readonly weight: number
-  private readonly code: Usage
+  private readonly codeUsage: Usage
 
   constructor(
     readonly context: ContextImpl,
@@ -85,11 +44,11 @@ export class KernelImpl extends Presentable implements Pointers {
   ) {
     super()
     this.core = context.core
-    this.code = owner.usage
+    this.codeUsage = owner.usage
     this.handle = BigInt(raw)
     this.assertLive()
-    this.parameters = readParameters(this.core, raw, owner.origin.parameterCount(name))
-    if (this.parameters !== undefined) compare(name, signature, this.parameters)
+    this.parameters = readParameters(this.core, raw, owner.symbols.parameterCount(name))
+    if (this.parameters !== undefined) assertSignatureMatches(name, signature, this.parameters)
     const { block, grid } = this.core.device.limits()
     const maxThreads = this.attribute(FunctionAttribute.maxThreadsPerBlock)
     this.shape = {
@@ -108,12 +67,11 @@ export class KernelImpl extends Presentable implements Pointers {
    * The first launch of a kernel that needs more stack than the context has blocks the thread until the device is
    * idle, to grow it. Growing it here has the same outcome. If that fails, the launch says why.
    */
-  *reserveStack(): Task<this> {
-    const limit: Out = [0]
+  *reserveStack(): Task<void> {
+    const { calls } = this.core
     const needed = this.attribute(FunctionAttribute.localBytes)
-    if (needed > 0) this.core.callBound("cuCtxGetLimit", limit, Limit.stackSize)
-    if (needed > limit[0]) yield* this.core.slowStatus("cuCtxSetLimit", [Limit.stackSize, needed])
-    return this
+    if (needed === 0 || needed <= calls.readInContext("cuCtxGetLimit", Limit.stackSize)) return
+    yield* calls.slowStatus("cuCtxSetLimit", [Limit.stackSize, needed])
   }
 
   assertLive(): void {
@@ -123,13 +81,11 @@ export class KernelImpl extends Presentable implements Pointers {
   }
 
   ready(): Task<void> {
-    return this.core.readyFor(this)
+    return this.core.health.readyFor(this)
   }
 
   attribute(attribute: number): number {
-    const out: Out = [0]
-    this.core.call("cuFuncGetAttribute", out, attribute, this.raw)
-    return out[0]
+    return this.core.calls.read("cuFuncGetAttribute", attribute, this.raw)
   }
 
   addressOf(layout: Layout, value: unknown): number {
@@ -144,7 +100,10 @@ export class KernelImpl extends Presentable implements Pointers {
     return value.raw
   }
 
-  /** Checks, packs and queues one launch. The stream has just admitted it. This is `issue`, without the objects. */
+  /**
+   * Checks, packs and queues one launch that the stream has just admitted. It orders the buffers as `issue` does for a
+   * `Command`, but makes no objects.
+   */
   launch(stream: StreamImpl, config: LaunchConfig, args: ReadonlyArray<unknown>): void {
     const { block, buffers, writes } = this
     this.write(block, config, args)
@@ -152,9 +111,9 @@ export class KernelImpl extends Presentable implements Pointers {
     for (let index = 0; index < count; index++) {
       ;(buffers[index] as DeviceRange).usage.before(stream, writes[index] === true)
     }
-    this.code.before(stream, false)
-    this.fire(stream, block)
-    this.code.after(stream, false)
+    this.codeUsage.before(stream, false)
+    this.enqueue(stream, block)
+    this.codeUsage.after(stream, false)
     for (let index = 0; index < count; index++) {
       ;(buffers[index] as DeviceRange).usage.after(stream, writes[index] === true)
     }
@@ -171,14 +130,16 @@ export class KernelImpl extends Presentable implements Pointers {
     return new PreparedImpl(this, block, [{ resource: this.owner, writes: false, context: this.context }, ...accesses])
   }
 
-  fire(stream: StreamImpl, block: LaunchBlock): void {
+  /** The driver call of a launch. The block is written, and the stream is ordered behind the work that it needs. */
+  enqueue(stream: StreamImpl, block: LaunchBlock): void {
     block.setStream(stream.raw)
+    // An implicit stream's handle means nothing without the context current, so it takes the path of a retry.
     const status =
       stream.raw > LAST_IMPLICIT_HANDLE
-        ? this.core.api.cuLaunchKernelEx(block.configAddress, this.raw, block.tableAddress, 0)
+        ? this.core.session.api.cuLaunchKernelEx(block.configAddress, this.raw, block.tableAddress, 0)
         : Status.INVALID_CONTEXT
     if (status !== Status.SUCCESS) this.recover(block, status)
-    stream.submitted += this.weight
+    stream.progress.count(this.weight)
   }
 
   toJSON() {
@@ -197,7 +158,7 @@ export class KernelImpl extends Presentable implements Pointers {
 
   /** Tries again with the context bound if that may help, and otherwise finds the best words for the failure. */
   private recover(block: LaunchBlock, first: number): void {
-    const status = this.core.retryBound(
+    const status = this.core.calls.retryInContext(
       "cuLaunchKernelEx",
       [block.configAddress, this.raw, block.tableAddress, 0],
       first
@@ -207,13 +168,13 @@ export class KernelImpl extends Presentable implements Pointers {
       const expected = `at most ${limit} for ${this.name}, unless \`Kernel.setAttribute\` raises maxDynamicSharedBytes`
       if (block.sharedBytes > limit) throw mustBe("sharedBytes", expected, block.sharedBytes)
     }
-    this.core.check("cuLaunchKernelEx", status)
+    this.core.calls.check("cuLaunchKernelEx", status)
   }
 
   private assertOffers(attribute: number, feature: string): void {
     const { device } = this.core
     if (device.constant(attribute) !== 0) return
-    throw new UnsupportedOperation({
+    throw new PlainError("UnsupportedOperation", {
       message: `${device.name} does not offer ${feature}. Launch without, or use another device.`
     })
   }
@@ -222,37 +183,16 @@ export class KernelImpl extends Presentable implements Pointers {
     buffer.assertLive()
     const { core } = buffer.context
     if (core === this.core) return
-    if ((this.core.peers.get(core)?.open ?? 0) > 0) return core.pacer.locked ? undefined : core.assertHealthy()
-    throw new ArgumentError(
-      argument,
-      "names a buffer of another context. Copy it over, or use `CudaContext.enablePeerAccess`"
-    )
+    const hasPeerAccess = (this.core.peers.get(core)?.open ?? 0) > 0
+    if (!hasPeerAccess) {
+      const cure = "Copy it over, or use `CudaContext.enablePeerAccess`"
+      throw new ArgumentError(argument, `names a buffer of another context. ${cure}`)
+    }
+    if (!core.pacer.locked) core.health.assertHealthy()
   }
 
   private newBlock(): LaunchBlock {
     return new LaunchBlock(this.shape, (buffer) => this.core.session.library.addressOf(buffer))
-  }
-}
-
-export class PreparedImpl extends Presentable implements Command {
-  readonly _tag = "PreparedLaunch"
-  readonly context: ContextImpl
-
-  constructor(
-    readonly kernel: KernelImpl,
-    private readonly block: LaunchBlock,
-    readonly accesses: ReadonlyArray<Access>
-  ) {
-    super()
-    this.context = kernel.context
-  }
-
-  issue(stream: StreamImpl): void {
-    this.kernel.fire(stream, this.block)
-  }
-
-  toJSON() {
-    return { _id: this._tag, kernel: this.kernel.name }
   }
 }
 

@@ -2,7 +2,7 @@
 import { LaunchAttribute } from "../../native/cuda/constants.js"
 import { Struct, writeU64 } from "../../native/cuda/structs.js"
 import { ArgumentError } from "../../errors/thrown.js"
-import type { LaunchConfig } from "../../resources/Kernel.js"
+import type { LaunchConfig } from "./types.js"
 import { alignUp, type Layout, pack, type Pointers, within } from "./packing.js"
 import { flag, INT_MAX, integer, mustBe } from "../../errors/validate.js"
 

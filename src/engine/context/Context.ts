@@ -1,31 +1,20 @@
 /** One hold on a context: a creation, a retain or a borrow. It owns the resources that were acquired through it. */
-import * as Context from "effect/Context"
-import * as Equal from "effect/Equal"
-import * as Hash from "effect/Hash"
-import { ContextFlag, Scheduling } from "../../native/cuda/constants.js"
-import type { Out } from "../../native/cuda/signatures.js"
 import { released } from "../../errors/classify.js"
-import type { CudaContext, Flags, Options } from "../../resources/CudaContext.js"
-import { Core } from "./Core.js"
+import { instance } from "../../errors/validate.js"
+import { PublicObject } from "../PublicObject.js"
+import type { Ending, Owner, Releasable, Resource } from "../Resource.js"
+import { Job, type JobSet } from "../scheduling/Job.js"
+import type { Task } from "../scheduling/task.js"
+import { totals } from "../totals.js"
+import type { Core } from "./Core.js"
 import type { DeviceImpl } from "./Device.js"
-import { countResource } from "../../resources/internal/metrics.js"
-import { type Ending, type Owner, Presentable, type Releasable, type Resource } from "../Resource.js"
+import { giveBackHandle, type Ownership } from "./ownership.js"
 import type { Session } from "./Session.js"
-import { Job, type JobSet, type Task } from "../scheduling/task.js"
-import { flag, instance, named, nameOf, record } from "../../errors/validate.js"
 
-export const ContextTag = Context.GenericTag<CudaContext>("effect-cuda/CudaContext")
+/** An ending is worded for the resources in a context. This words it for the context itself. */
+const aboutItself = (ending: Ending): string => ending.replace("its context", "it")
 
-const HoldTag = Context.GenericTag<never, object>("effect-cuda/Hold")
-
-/**
- * The services that make a context the `CudaContext`. Effect skips providing services that are `Equal` to the present
- * ones, as two holds on one context are, so a fresh object goes along to tell them apart.
- */
-export const servicesOf = (context: CudaContext): Context.Context<CudaContext> =>
-  Context.add(Context.make(ContextTag, context), HoldTag, {})
-
-export class ContextImpl extends Presentable implements CudaContext, Owner {
+export class ContextImpl extends PublicObject implements Owner {
   readonly _tag = "CudaContext"
   readonly children = new Set<Resource>()
   readonly jobs: JobSet
@@ -38,92 +27,67 @@ export class ContextImpl extends Presentable implements CudaContext, Owner {
   constructor(
     readonly core: Core,
     readonly device: DeviceImpl,
-    readonly ownership: CudaContext["ownership"]
+    readonly ownership: Ownership
   ) {
     super()
     this.jobs = core.jobs
     this.session = core.session
     this.handle = BigInt(core.raw)
     this.id = BigInt(core.id)
-    core.leases.add(this)
-    countResource(1)
+    core.holds.add(this)
+    totals.liveResources.add(1)
   }
 
   assertLive(): void {
-    if (this.ended !== undefined) throw released("context", this.ended.replace("its context", "it"))
+    if (this.ended !== undefined) throw released("context", aboutItself(this.ended))
   }
 
-  /** Checks the context without waiting for the driver's lock, for calls that only touch the thread's binding. */
+  /** Checks the context without waiting for the driver's lock, for calls that only touch the thread's context stack. */
   assertExists(): void {
     this.assertLive()
-    this.core.exists()
+    // Finding the context lost ends this hold.
+    this.core.health.exists()
     this.assertLive()
   }
 
   ready(): Task<void> {
-    return this.core.readyFor(this)
+    return this.core.health.readyFor(this)
   }
 
   /** Starts an acquisition that a closing context waits for. */
   acquire<A extends Releasable>(task: Task<A>): Job<A> {
     this.assertLive()
-    return this.jobs.add(new Job(this.keep(task)))
-  }
-
-  private *keep<A extends Releasable>(task: Task<A>): Task<A> {
-    const resource = yield* task
-    if (this.ended !== undefined) resource.release("its context was closed")
-    this.assertLive()
-    return resource
+    return this.jobs.add(new Job(this.releaseIfClosed(task)))
   }
 
   /** Ends use, and starts to release the children, newest first. */
   end(ending: Ending): Array<Job<void>> {
-    if (this.ended === undefined) countResource(-1)
+    if (this.ended === undefined) totals.liveResources.add(-1)
     this.ended ??= ending
-    const why = ending === "its scope closed" ? "its context was closed" : ending
+    const forChildren = ending === "its scope closed" ? "its context was closed" : ending
     return Array.from(this.children)
       .reverse()
-      .flatMap((child) => child.release(why) ?? [])
+      .flatMap((child) => child.release(forChildren) ?? [])
   }
 
   /** Gives up the hold. It returns the failures to log, to the first caller alone. */
   *close(): Task<Array<unknown>> {
-    if (this.closing === undefined) return yield* (this.closing = new Job(this.giveUp())).join()
-    yield* this.closing.settled()
-    return []
-  }
-
-  private *giveUp(): Task<Array<unknown>> {
-    const { core } = this
-    const releases = this.end("its scope closed")
-    const other = Array.from(core.leases).find((lease) => lease.ended === undefined)
-    const last = other === undefined || this.ownership === "explicit"
-    if (!last) core.backend = other.device.backend
-    const teardown = last ? new Job(core.close("its context was closed")) : undefined
-
-    const failures: Array<unknown> = []
-    for (const job of releases) {
-      yield* job.settled()
-      if (job.state === "failed") failures.push(job.error)
+    if (this.closing !== undefined) {
+      yield* this.closing.settled()
+      return []
     }
-    if (teardown !== undefined) failures.push(...(yield* teardown.join()))
-    core.leases.delete(this)
-    try {
-      if (this.ownership !== "explicit" || !core.lost) yield* letGo(this.device, core.raw, this.ownership)
-    } catch (error) {
-      failures.push(error)
-    }
-    return failures
+    this.closing = new Job(this.giveUp())
+    return yield* this.closing.join()
   }
 
-  [Equal.symbol](that: unknown): boolean {
-    if (!(that instanceof ContextImpl) || that.session !== this.session || that.id !== this.id) return false
-    return that === this || (that.ended === undefined && this.ended === undefined)
+  /** Two holds are equal while both are live and on the same driver context. */
+  override equals(other: unknown): boolean {
+    if (!(other instanceof ContextImpl) || other.session !== this.session || other.id !== this.id) return false
+    return other === this || (other.ended === undefined && this.ended === undefined)
   }
 
-  [Hash.symbol](): number {
-    return Hash.number(this.core.id)
+  override hashKey(): number {
+    return this.core.id
   }
 
   toJSON() {
@@ -133,53 +97,42 @@ export class ContextImpl extends Presentable implements CudaContext, Owner {
       ownership: this.ownership,
       id: this.core.id,
       handle: `0x${this.handle.toString(16)}`,
-      state: this.ended === undefined ? "valid" : `invalid: ${this.ended.replace("its context", "it")}`
+      state: this.ended === undefined ? "valid" : `invalid: ${aboutItself(this.ended)}`
     }
   }
-}
 
-function* letGo(device: DeviceImpl, raw: number, ownership: CudaContext["ownership"]): Task<void> {
-  const { backend, ordinal, session } = device
-  if (ownership === "primary") {
-    // The driver keeps the count across a reset, so even a stale retain is released.
-    yield* session.slow(backend, ordinal, "cuDevicePrimaryCtxRelease_v2", device.raw)
-  } else if (ownership === "explicit") {
-    yield* session.pacer.unlocked()
-    let unbinding: unknown
+  /** The hold may close while `task` waits. What the task then makes has no owner, so it is released here. */
+  private *releaseIfClosed<A extends Releasable>(task: Task<A>): Task<A> {
+    const resource = yield* task
+    if (this.ended !== undefined) resource.release("its context was closed")
+    this.assertLive()
+    return resource
+  }
+
+  private *giveUp(): Task<Array<unknown>> {
+    const { core } = this
+    const releases = this.end("its scope closed")
+    const otherHold = Array.from(core.holds).find((hold) => hold.ended === undefined)
+    const endsContext = otherHold === undefined || this.ownership === "explicit"
+    if (!endsContext) core.backend = otherHold.device.backend
+    const teardown = endsContext ? new Job(core.teardown.close("its context was closed")) : undefined
+
+    const failures: Array<unknown> = []
+    for (const job of releases) {
+      yield* job.settled()
+      if (job.state === "failed") failures.push(job.error)
+    }
+    if (teardown !== undefined) failures.push(...(yield* teardown.join()))
+    core.holds.delete(this)
+    const alreadyDestroyed = this.ownership === "explicit" && core.health.lost
     try {
-      session.bindings.forget(raw)
+      if (!alreadyDestroyed) yield* giveBackHandle(this.device, core.raw, this.ownership)
     } catch (error) {
-      unbinding = error
+      failures.push(error)
     }
-    yield* session.slow(backend, ordinal, "cuCtxDestroy_v2", raw)
-    if (unbinding !== undefined) throw unbinding
+    return failures
   }
 }
 
-/** Wraps a handle that was just created, retained or borrowed. If that fails, the handle is given back. */
-export function* adopt(device: DeviceImpl, raw: number, ownership: CudaContext["ownership"]): Task<ContextImpl> {
-  const { session } = device
-  try {
-    const id: Out = [0]
-    session.check("cuCtxGetId", session.api.cuCtxGetId(raw, id), device.ordinal)
-    const known = Array.from(session.cores).find((core) => core.id === id[0] && core.ended === undefined)
-    return new ContextImpl(known ?? new Core(session, device.backend, device, raw, id[0]), device, ownership)
-  } catch (error) {
-    yield* new Job(letGo(device, raw, ownership)).settled()
-    throw error
-  }
-}
-
-export const contextOf = (context: CudaContext, argument = "context"): ContextImpl =>
+export const contextOf = (context: unknown, argument = "context"): ContextImpl =>
   instance(argument, ContextImpl, "a CudaContext", context)
-
-export const encodeFlags = (options: Options): number =>
-  named("scheduling", Scheduling, record("options", options).scheduling ?? "auto") |
-  (flag("mapHost", options.mapHost) ? ContextFlag.mapHost : 0) |
-  (flag("localMemoryResizeToMax", options.localMemoryResizeToMax) ? ContextFlag.localMemoryResizeToMax : 0)
-
-export const decodeFlags = (bits: number): Flags => ({
-  scheduling: nameOf(Scheduling, bits & ContextFlag.schedulingMask, "auto"),
-  mapHost: (bits & ContextFlag.mapHost) !== 0,
-  localMemoryResizeToMax: (bits & ContextFlag.localMemoryResizeToMax) !== 0
-})

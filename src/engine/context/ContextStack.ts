@@ -1,7 +1,8 @@
-/** The thread's current context: brief bindings around our own calls, and the list of open guards. */
-import type { DriverApi, Out } from "../../native/cuda/signatures.js"
+/** The thread's stack of contexts, whose top is its binding: brief changes around our own calls, and the open guards. */
 import { Status } from "../../errors/status.js"
 import { CallError } from "../../errors/thrown.js"
+import type { DriverApi } from "../../native/cuda/signatures.js"
+import type { Out } from "../../native/ffi/signature.js"
 
 /** A binding to go back to. Handles are reused, so the id tells whether the handle still means the same context. */
 interface Saved {
@@ -28,7 +29,7 @@ const check = (call: string, status: number): void => {
 export const isGone = (status: number): boolean =>
   status === Status.CONTEXT_IS_DESTROYED || status === Status.INVALID_CONTEXT
 
-export class Bindings {
+export class ContextStack {
   private readonly guards: Array<Guard> = []
   private readonly out: Out = [0]
 

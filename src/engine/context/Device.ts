@@ -1,19 +1,19 @@
-import * as Equal from "effect/Equal"
-import * as Hash from "effect/Hash"
+import { instance } from "../../errors/validate.js"
 import type { Backend } from "../../native/Backend.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
-import type { Out } from "../../native/cuda/signatures.js"
-import type { Device } from "../../resources/Device.js"
-import { Presentable } from "../Resource.js"
+import type { CallArgs, CallName } from "../../native/cuda/signatures.js"
+import type { Out } from "../../native/ffi/signature.js"
+import { PublicObject } from "../PublicObject.js"
+import type { Task } from "../scheduling/task.js"
+import { type Inputs, type ReadingCall, withOut } from "./outParameter.js"
 import type { Session } from "./Session.js"
-import { instance } from "../../errors/validate.js"
 
 const NAME_BYTES = 256
 
 type Triple = readonly [number, number, number]
 
 /** Reads its properties when made, so the driver must be free to call. */
-export class DeviceImpl extends Presentable implements Device {
+export class DeviceImpl extends PublicObject {
   readonly _tag = "Device"
   readonly raw: number
   readonly name: string
@@ -28,9 +28,7 @@ export class DeviceImpl extends Presentable implements Device {
     readonly ordinal: number
   ) {
     super()
-    const out: Out = [0]
-    session.call("cuDeviceGet", out, ordinal)
-    this.raw = out[0]
+    this.raw = session.read("cuDeviceGet", ordinal)
 
     const name = Buffer.alloc(NAME_BYTES + 1)
     session.call("cuDeviceGetName", name, NAME_BYTES, this.raw)
@@ -40,8 +38,7 @@ export class DeviceImpl extends Presentable implements Device {
     session.call("cuDeviceGetUuid_v2", uuid, this.raw)
     this.uuid = uuid.toString("hex").replace(/^(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-")
 
-    session.call("cuDeviceTotalMem_v2", out, this.raw)
-    this.totalMemory = out[0]
+    this.totalMemory = session.read("cuDeviceTotalMem_v2", this.raw)
     this.computeCapability = {
       major: this.attribute(DeviceAttribute.computeCapabilityMajor),
       minor: this.attribute(DeviceAttribute.computeCapabilityMinor)
@@ -49,9 +46,7 @@ export class DeviceImpl extends Presentable implements Device {
   }
 
   attribute(attribute: number): number {
-    const out: Out = [0]
-    this.session.call("cuDeviceGetAttribute", out, attribute, this.raw)
-    return out[0]
+    return this.session.read("cuDeviceGetAttribute", attribute, this.raw)
   }
 
   /** An attribute that cannot change, read once. */
@@ -70,12 +65,23 @@ export class DeviceImpl extends Presentable implements Device {
     }
   }
 
-  [Equal.symbol](that: unknown): boolean {
+  /** A slow call about this device that needs no context. */
+  slow<N extends CallName>(name: N, ...args: CallArgs<N>): Task<void> {
+    return this.session.slow(this.backend, this.ordinal, name, ...args)
+  }
+
+  *readSlow<N extends ReadingCall>(name: N, ...inputs: Inputs<N>): Task<number> {
+    const out: Out = [0]
+    yield* this.slow(name, ...withOut(name, inputs, out))
+    return out[0]
+  }
+
+  override equals(that: unknown): boolean {
     return that instanceof DeviceImpl && that.session === this.session && that.ordinal === this.ordinal
   }
 
-  [Hash.symbol](): number {
-    return Hash.number(this.ordinal)
+  override hashKey(): number {
+    return this.ordinal
   }
 
   toJSON() {
@@ -85,11 +91,8 @@ export class DeviceImpl extends Presentable implements Device {
 }
 
 /** The device of the current context. A `CUdevice` is its ordinal on every driver. */
-export const currentDeviceOf = (session: Session, backend: Backend): DeviceImpl => {
-  const out: Out = [0]
-  session.call("cuCtxGetDevice", out)
-  return new DeviceImpl(session, backend, out[0])
-}
+export const currentDeviceOf = (session: Session, backend: Backend): DeviceImpl =>
+  new DeviceImpl(session, backend, session.read("cuCtxGetDevice"))
 
-export const deviceOf = (device: Device, argument = "device"): DeviceImpl =>
+export const deviceOf = (device: unknown, argument = "device"): DeviceImpl =>
   instance(argument, DeviceImpl, "a Device from `Device.get`", device)

@@ -32,13 +32,13 @@ export class PeerAccess extends ContextResource {
     const known = core.peers.get(peer.core)
     if (known !== undefined) return new PeerAccess(context, peer.core, known)
 
-    const status = yield* core.slowStatus("cuCtxEnablePeerAccess", [peer.core.raw, 0])
-    if (status !== Status.PEER_ACCESS_ALREADY_ENABLED) core.check("cuCtxEnablePeerAccess", status)
+    const status = yield* core.calls.slowStatus("cuCtxEnablePeerAccess", [peer.core.raw, 0])
+    if (status !== Status.PEER_ACCESS_ALREADY_ENABLED) core.calls.check("cuCtxEnablePeerAccess", status)
     const peering = { open: 0, held: 0, ours: status === Status.SUCCESS }
     core.peers.set(peer.core, peering)
     const access = new PeerAccess(context, peer.core, peering)
     try {
-      yield* peer.core.memory.updateVisitors()
+      yield* peer.core.allocator.updatePeerDevices()
     } catch (error) {
       access.release()
       throw error
@@ -46,12 +46,9 @@ export class PeerAccess extends ContextResource {
     return access
   }
 
-  toJSON() {
-    return { _id: "PeerAccess" }
-  }
-
   protected override dispose(): Task<void> {
     this.peering.open--
+    // Any work queued so far may be reaching the peer, so access is disabled only behind all of it.
     for (const stream of this.core.streams) this.usage.after(stream, false)
     return this.freeWhenUnused()
   }
@@ -59,8 +56,8 @@ export class PeerAccess extends ContextResource {
   protected *free(): Task<void> {
     if (--this.peering.held > 0) return
     this.core.peers.delete(this.peer)
-    if (!this.peer.exists()) return
-    if (this.peering.ours) yield* this.core.slow("cuCtxDisablePeerAccess", this.peer.raw)
-    yield* this.peer.memory.updateVisitors()
+    if (!this.peer.health.exists()) return
+    if (this.peering.ours) yield* this.core.calls.slow("cuCtxDisablePeerAccess", this.peer.raw)
+    yield* this.peer.allocator.updatePeerDevices()
   }
 }

@@ -1,62 +1,15 @@
-/**
- * A graph is built from commands that were recorded in JavaScript. The driver's own capture lasts only while they are
- * replayed into a private stream, with every other task kept out, so no fiber can enter or spoil it.
- */
-import { CaptureMode } from "../../native/cuda/constants.js"
-import type { Out } from "../../native/cuda/signatures.js"
-import { Struct } from "../../native/cuda/structs.js"
+/** A graph that is ready to replay. It is itself a command, which uses all that its recorded commands use. */
 import { Status } from "../../errors/status.js"
-import { type Access, assertUsable, type Command } from "../stream/Command.js"
+import { Struct } from "../../native/cuda/structs.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
-import { ContextResource, type Ending, Presentable, type Releasable, type Resource } from "../Resource.js"
-import { StreamImpl } from "../stream/Stream.js"
-import type { Job, Task } from "../scheduling/task.js"
-
-function* replayInto(stream: StreamImpl, commands: ReadonlyArray<Command>): Task<number> {
-  const { core } = stream
-  const graph: Out = [0]
-  core.call("cuStreamBeginCapture_v2", stream.raw, CaptureMode.relaxed)
-  try {
-    for (const command of commands) {
-      yield* core.pacer.breathe()
-      core.assertHealthy()
-      assertUsable(command)
-      command.issue(stream)
-    }
-  } catch (error) {
-    if (core.exists()) core.status("cuStreamEndCapture", [stream.raw, graph])
-    if (graph[0] !== 0) core.status("cuGraphDestroy", [graph[0]])
-    throw error
-  }
-  core.call("cuStreamEndCapture", stream.raw, graph)
-  return graph[0]
-}
-
-/** Makes the driver's graph of the commands, and destroys it after `use`. */
-function* withGraph<A>(
-  context: ContextImpl,
-  commands: ReadonlyArray<Command>,
-  use: (graph: number) => Task<A>
-): Task<A> {
-  const { core } = context
-  yield* context.ready()
-  const stream = StreamImpl.create(core, undefined, 0)
-  let graph: number
-  try {
-    graph = yield* core.pacer.exclusively(replayInto(stream, commands))
-  } finally {
-    // Nothing that was captured is running.
-    stream.submitted = 0
-    const job = stream.release()
-    if (job !== undefined) core.jobs.add(job)
-  }
-  try {
-    return yield* use(graph)
-  } finally {
-    if (yield* core.stillExists()) yield* core.slowStatus("cuGraphDestroy", [graph])
-  }
-}
+import { PublicObject } from "../PublicObject.js"
+import { ContextResource, type Ending, type Releasable, type Resource } from "../Resource.js"
+import type { Job } from "../scheduling/Job.js"
+import type { Task } from "../scheduling/task.js"
+import type { Access, Command } from "../stream/Command.js"
+import type { StreamImpl } from "../stream/Stream.js"
+import { withGraph } from "./capture.js"
 
 /** One access for each resource, which is a write if any command writes it. */
 const mergeAccesses = (commands: ReadonlyArray<Command>): Array<Access> => {
@@ -78,21 +31,15 @@ class Executable extends ContextResource {
   }
 
   static *instantiate(context: ContextImpl, graph: number): Task<Executable> {
-    const out: Out = [0]
-    yield* context.core.slow("cuGraphInstantiateWithFlags", out, graph, 0)
-    return new Executable(context, out[0])
-  }
-
-  toJSON() {
-    return { _id: "Executable" }
+    return new Executable(context, yield* context.core.calls.readSlow("cuGraphInstantiateWithFlags", graph, 0))
   }
 
   protected free(): Task<void> {
-    return this.core.slow("cuGraphExecDestroy", this.raw)
+    return this.core.calls.slow("cuGraphExecDestroy", this.raw)
   }
 }
 
-export class GraphImpl extends Presentable implements Command, Releasable {
+export class GraphImpl extends PublicObject implements Command, Releasable {
   readonly _tag = "CudaGraph"
   readonly kind = "graph"
   readonly core: Core
@@ -106,7 +53,7 @@ export class GraphImpl extends Presentable implements Command, Releasable {
   ) {
     super()
     this.core = context.core
-    this.adopt(commands)
+    this.setCommands(commands)
   }
 
   static *build(context: ContextImpl, commands: ReadonlyArray<Command>): Task<GraphImpl> {
@@ -122,8 +69,8 @@ export class GraphImpl extends Presentable implements Command, Releasable {
     return this.executable.ended
   }
 
-  get wouldWait(): boolean {
-    return this.executable.wouldWait
+  releasesInBackground(): boolean {
+    return this.executable.releasesInBackground()
   }
 
   release(ending?: Ending): Job<void> | undefined {
@@ -147,7 +94,7 @@ export class GraphImpl extends Presentable implements Command, Releasable {
   private *replace(graph: number, commands: ReadonlyArray<Command>): Task<void> {
     this.executable.assertLive()
     const result = new Uint8Array(Struct.CUgraphExecUpdateResultInfo.size)
-    const status = yield* this.core.slowStatus("cuGraphExecUpdate_v2", [this.executable.raw, graph, result])
+    const status = yield* this.core.calls.slowStatus("cuGraphExecUpdate_v2", [this.executable.raw, graph, result])
     if (status === Status.GRAPH_EXEC_UPDATE_FAILURE) {
       const fresh = yield* Executable.instantiate(this.context, graph)
       const retired = this.executable
@@ -156,12 +103,12 @@ export class GraphImpl extends Presentable implements Command, Releasable {
       this.executable = fresh
       retired.release()
     } else {
-      this.core.check("cuGraphExecUpdate_v2", status)
+      this.core.calls.check("cuGraphExecUpdate_v2", status)
     }
-    this.adopt(commands)
+    this.setCommands(commands)
   }
 
-  private adopt(commands: ReadonlyArray<Command>): void {
+  private setCommands(commands: ReadonlyArray<Command>): void {
     this.commands = commands
     this.accesses = [{ resource: this.executable, writes: false, context: this.context }, ...mergeAccesses(commands)]
   }

@@ -1,10 +1,10 @@
 /** Page-locked memory that JavaScript owns, so that a view of it can never outlive it. */
 import { markAsUntransferable } from "node:worker_threads"
+import { PlainError } from "../../errors/thrown.js"
 import { HostRegisterFlag } from "../../native/cuda/constants.js"
-import { OutOfMemory } from "../../errors/CudaError.js"
 import type { Core } from "../context/Core.js"
-import { countPinnedBytes } from "../../resources/internal/metrics.js"
 import type { Task } from "../scheduling/task.js"
+import { totals } from "../totals.js"
 
 /** Two registrations may not share a page. Some arm64 kernels use 64 KiB pages. */
 const PAGE = process.arch === "x64" ? 4096 : 65_536
@@ -17,7 +17,7 @@ export const allocateOnHost = <A>(requestedBytes: number, make: () => A): A => {
     return make()
   } catch (error) {
     if (!(error instanceof RangeError)) throw error
-    throw new OutOfMemory({
+    throw new PlainError("OutOfMemory", {
       requestedBytes,
       message: `JavaScript cannot allocate an array of ${requestedBytes} bytes (${error.message}). Work in slices.`
     })
@@ -60,17 +60,17 @@ export class HostBlock {
     const base = core.session.library.addressOf(buffer)
     const offset = (PAGE - (base % PAGE)) % PAGE
     const block = new HostBlock(core, buffer, offset, base + offset, size)
-    yield* core.slow("cuMemHostRegister_v2", block.address, size, HostRegisterFlag.portable)
+    yield* core.calls.slow("cuMemHostRegister_v2", block.address, size, HostRegisterFlag.portable)
     registered.add(block)
-    countPinnedBytes(size)
+    totals.pinnedBytes.add(size)
     return block
   }
 
   /** No work may use the memory any more. */
   *unregister(): Task<void> {
     // A registration ends with its context.
-    if (yield* this.core.stillExists()) yield* this.core.slow("cuMemHostUnregister", this.address)
+    if (yield* this.core.health.stillExists()) yield* this.core.calls.slow("cuMemHostUnregister", this.address)
     registered.delete(this)
-    countPinnedBytes(-this.size)
+    totals.pinnedBytes.add(-this.size)
   }
 }

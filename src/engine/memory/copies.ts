@@ -2,7 +2,6 @@
 import { MemoryType } from "../../native/cuda/constants.js"
 import { Struct, writeU64 } from "../../native/cuda/structs.js"
 import { ArgumentError } from "../../errors/thrown.js"
-import type { Copy2D } from "../../resources/DeviceBuffer.js"
 import { assertSameLength, DeviceRange, Range } from "./ranges.js"
 import type { Command } from "../stream/Command.js"
 import { arrayClasses } from "./elements.js"
@@ -36,6 +35,19 @@ export const fillCommand = (buffer: DeviceRange, value: unknown): Command => {
   }
 }
 
+export interface CopyOptions {
+  readonly from: unknown
+  readonly to: unknown
+}
+
+/** Sizes are in elements. */
+export interface Copy2DOptions extends CopyOptions {
+  readonly width: number
+  readonly height: number
+  readonly fromPitch?: number | undefined
+  readonly toPitch?: number | undefined
+}
+
 interface Ends {
   readonly from: Range
   readonly to: Range
@@ -43,7 +55,7 @@ interface Ends {
   readonly device: DeviceRange
 }
 
-const endsOf = (options: { readonly from: unknown; readonly to: unknown }): Ends => {
+const endsOf = (options: CopyOptions): Ends => {
   const from = instance("from", Range, "a DeviceBuffer or a PinnedBuffer", record("options", options).from)
   const to = instance("to", Range, "a DeviceBuffer or a PinnedBuffer", options.to)
   from.assertLive()
@@ -62,12 +74,12 @@ const command = ({ device, from, to }: Ends, issue: Command["issue"]): Command =
   accesses: [from.access(false), to.access(true)],
   issue(stream) {
     // The stream has checked its own context only.
-    for (const { core } of [from.context, to.context]) if (core !== stream.core) core.assertHealthy()
+    for (const { core } of [from.context, to.context]) if (core !== stream.core) core.health.assertHealthy()
     issue(stream)
   }
 })
 
-export const copyCommand = (options: { readonly from: unknown; readonly to: unknown }): Command => {
+export const copyCommand = (options: CopyOptions): Command => {
   const ends = endsOf(options)
   const { from, to } = ends
   assertSameLength("to", to.length, from.length)
@@ -83,7 +95,7 @@ export const copyCommand = (options: { readonly from: unknown; readonly to: unkn
   })
 }
 
-export const copy2DCommand = (options: Copy2D): Command => {
+export const copy2DCommand = (options: Copy2DOptions): Command => {
   const ends = endsOf(options)
   const { from, to } = ends
   if (from instanceof DeviceRange && to instanceof DeviceRange && from.context.core !== to.context.core) {

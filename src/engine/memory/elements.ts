@@ -1,6 +1,6 @@
 /** Element types, and the typed arrays that hold them on the host. */
 import { typedArrays } from "../../native/elements.js"
-import type { ElementType, HostArray } from "../../resources/Element.js"
+import type { ElementType, HostArray } from "./types.js"
 import { mustBe, named } from "../../errors/validate.js"
 
 interface ArrayClass {
@@ -16,7 +16,10 @@ export const arrayClasses: Readonly<Record<ElementType, ArrayClass>> = typedArra
 export const bytesPerElement = (type: unknown, argument = "type"): number =>
   named(argument, arrayClasses, type).BYTES_PER_ELEMENT
 
-const typeByClass = new Map<string, ElementType>([["Uint8ClampedArray", "u8"]])
+const typeByClass = new Map<string, ElementType>([
+  ["Uint8ClampedArray", "u8"],
+  ["Float16Array", "f16"]
+])
 for (const [type, { name }] of Object.entries(arrayClasses)) {
   if (!typeByClass.has(name)) typeByClass.set(name, type as ElementType)
 }
@@ -28,8 +31,12 @@ export const impliedType = (argument: string, array: unknown): ElementType => {
   return type
 }
 
+/** Checks that the value is an array that can hold elements of this type. */
 export const hostArray = (argument: string, type: ElementType, array: unknown): HostArray => {
   const expected = arrayClasses[type]
-  if (arrayClasses[impliedType(argument, array)] === expected) return array as HostArray
+  const implied = impliedType(argument, array)
+  // A Uint16Array can hold the bits of any 16-bit type, but a Float16Array holds f16 alone.
+  const fits = implied === "f16" ? type === "f16" : arrayClasses[implied] === expected
+  if (fits) return array as HostArray
   throw mustBe(argument, `of class ${expected.name} to hold ${type}`, array)
 }

@@ -1,17 +1,15 @@
-/** Typed ranges of device memory and of page-locked host memory. */
+/** Buffers as users get them: a typed range of some memory. Slices of a buffer are ranges of the same memory. */
 import { ArgumentError } from "../../errors/thrown.js"
-import type { DeviceBuffer } from "../../resources/DeviceBuffer.js"
-import type { ElementType, HostArray } from "../../resources/Element.js"
-import type { Access } from "../stream/Command.js"
-import type { ContextImpl } from "../context/Context.js"
-import { arrayClasses, bytesPerElement } from "./elements.js"
-import { allocateOnHost, type HostBlock } from "./HostBlock.js"
-import { ContextResource, Presentable, type Resource } from "../Resource.js"
-import type { Task } from "../scheduling/task.js"
-import type { Usage } from "../stream/Usage.js"
 import { instance, integer, mustBe } from "../../errors/validate.js"
+import type { ContextImpl } from "../context/Context.js"
+import { PublicObject } from "../PublicObject.js"
+import type { Resource } from "../Resource.js"
+import type { Access } from "../stream/Command.js"
+import type { Usage } from "../stream/Usage.js"
+import { arrayClasses, bytesPerElement } from "./elements.js"
+import type { ElementType } from "./types.js"
 
-export abstract class Range extends Presentable {
+export abstract class Range extends PublicObject {
   abstract readonly _tag: string
   readonly byteLength: number
   readonly usage: Usage
@@ -83,71 +81,8 @@ export class DeviceRange extends Range {
   }
 }
 
-export class PinnedMemory extends ContextResource {
-  constructor(
-    readonly context: ContextImpl,
-    readonly block: HostBlock
-  ) {
-    super("pinned buffer", context.core, context)
-  }
-
-  toJSON() {
-    return { _id: "PinnedMemory" }
-  }
-
-  protected override *dispose(): Task<void> {
-    yield* this.unused()
-    yield* this.free()
-  }
-
-  protected free(): Task<void> {
-    return this.block.unregister()
-  }
-}
-
-export class PinnedRange extends Range {
-  readonly _tag = "PinnedBuffer"
-  readonly array: HostArray
-
-  constructor(
-    private readonly memory: PinnedMemory,
-    raw: number,
-    type: ElementType,
-    length: number
-  ) {
-    super(memory.context, memory, raw, type, length)
-    const { address, buffer, offset } = memory.block
-    this.array = allocateOnHost(this.byteLength, () => new arrayClasses[type](buffer, offset + raw - address, length))
-  }
-
-  override assertLive(): void {
-    super.assertLive()
-    if (this.memory.block.buffer.byteLength > 0) return
-    throw new ArgumentError(
-      "buffer",
-      "is a PinnedBuffer whose array was detached. Copy the array instead of transferring it"
-    )
-  }
-
-  override access(writes: boolean): Access {
-    return { ...super.access(writes), check: () => this.assertLive() }
-  }
-
-  slice(start: unknown, end: unknown): PinnedRange {
-    const [raw, length] = this.narrow(start, end)
-    return new PinnedRange(this.memory, raw, this.type, length)
-  }
-}
-
-/** Puts the element type, which is checked at run time, into the static type. */
-export const publish = <T extends ElementType>(range: DeviceRange): DeviceBuffer<T> =>
-  range as DeviceRange & { type: T }
-
 export const deviceRange = (buffer: unknown, argument = "buffer"): DeviceRange =>
   instance(argument, DeviceRange, "a DeviceBuffer", buffer)
-
-export const pinnedRange = (buffer: unknown, argument = "buffer"): PinnedRange =>
-  instance(argument, PinnedRange, "a PinnedBuffer", buffer)
 
 /** The size of `length` elements, both checked. */
 export const byteLengthOf = (type: unknown, length: unknown): number => {

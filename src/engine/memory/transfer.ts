@@ -1,14 +1,13 @@
 /** Uploads and downloads of ordinary typed arrays, piece by piece through staging slots. */
 import { performance } from "node:perf_hooks"
+import { ArgumentError, PlainError } from "../../errors/thrown.js"
 import type { HostCopier } from "../../native/Backend.js"
-import { DriverRuntimeFailure } from "../../errors/CudaError.js"
-import { ArgumentError } from "../../errors/thrown.js"
-import type { HostArray } from "../../resources/Element.js"
-import type { DeviceRange } from "./ranges.js"
-import { issue } from "../stream/Command.js"
-import type { Slot } from "./Staging.js"
-import type { StreamImpl } from "../stream/Stream.js"
 import type { Task } from "../scheduling/task.js"
+import { issue } from "../stream/Command.js"
+import type { StreamImpl } from "../stream/Stream.js"
+import type { DeviceRange } from "./ranges.js"
+import type { Slot } from "./SizeClass.js"
+import type { HostArray } from "./types.js"
 
 /** From this size on, a copy is worth sharing between threads. */
 const PARALLEL_BYTES = 4 * 2 ** 20
@@ -38,11 +37,11 @@ class Transfer {
   }
 
   /** The piece at `offset`, at a moment when the stream admits it. */
-  *next(offset: number, patient: boolean): Task<Piece | undefined> {
-    if (offset > 0 && this.direction === "up") yield* this.stream.core.pacer.breathe()
+  *next(offset: number, mayWait: boolean): Task<Piece | undefined> {
+    if (offset > 0 && this.direction === "up") yield* this.stream.core.pacer.yieldIfOverdue()
     const parallel = this.copier?.warm() === true
     const wanted = Math.min(this.buffer.byteLength - offset, parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
-    const slot = yield* this.stream.core.staging.take(this.stream, this.buffer.usage, wanted, patient)
+    const slot = yield* this.stream.core.staging.take(this.stream, this.buffer.usage, wanted, mayWait)
     return slot === undefined ? undefined : { slot, offset, bytes: Math.min(wanted, slot.bytes.length) }
   }
 
@@ -57,7 +56,7 @@ class Transfer {
   }
 
   finish({ slot }: Piece): void {
-    slot.shelf.give(this.stream, slot)
+    slot.sizeClass.giveBack(this.stream, slot)
   }
 
   /** Queues the copy between the slot and the device. */
@@ -70,10 +69,10 @@ class Transfer {
         if (direction === "up")
           stream.enqueue("cuMemcpyHtoDAsync_v2", buffer.raw + offset, slot.address, bytes, stream.raw)
         else stream.enqueue("cuMemcpyDtoHAsync_v2", slot.address, buffer.raw + offset, bytes, stream.raw)
-        slot.sequence = stream.submitted
+        slot.sequence = stream.progress.submitted
       }
     })
-    if (bytes < buffer.byteLength) stream.markFor(slot.sequence)
+    if (bytes < buffer.byteLength) stream.progress.markFor(slot.sequence)
   }
 
   /** Copies between the slot and the array. No JavaScript runs between the check and the end of the copy. */
@@ -92,7 +91,9 @@ class Transfer {
       if (direction === "up") this.copier.copy(slot.address, address, bytes)
       else this.copier.copy(address, slot.address, bytes)
     } catch (cause) {
-      throw new DriverRuntimeFailure({ message: `A copy thread failed: ${String(cause)}. Run the copy again.` })
+      throw new PlainError("DriverRuntimeFailure", {
+        message: `A copy thread failed: ${String(cause)}. Run the copy again.`
+      })
     }
     const fitting = Math.min(
       (bytes * PIECE_MS) / (performance.now() - started),
@@ -109,7 +110,7 @@ export const uploadNow = (stream: StreamImpl, buffer: DeviceRange, array: HostAr
   const slot = bytes === 0 ? undefined : stream.core.staging.takeNow(stream, bytes)
   if (slot === undefined) return false
   new Transfer(stream, buffer, array, "up").send({ slot, offset: 0, bytes })
-  stream.suggestMark()
+  stream.admission.markBeforeNextLaunchIfShared()
   return true
 }
 
@@ -122,7 +123,7 @@ export function* upload(stream: StreamImpl, buffer: DeviceRange, array: HostArra
     transfer.send(piece)
     offset += piece.bytes
   }
-  stream.suggestMark()
+  stream.admission.markBeforeNextLaunchIfShared()
 }
 
 /** Keeps a few pieces in flight, so that the GPU fills one slot while this thread empties another. */
@@ -138,10 +139,11 @@ export function* download(stream: StreamImpl, buffer: DeviceRange, array: HostAr
         transfer.enqueue(piece)
         offset += piece.bytes
       } else if (oldest !== undefined) {
-        yield* stream.reach(oldest.slot.sequence)
-        if (oldest.bytes >= SERIAL_PIECE_BYTES) yield* stream.core.pacer.breathe()
+        yield* stream.waits.reach(oldest.slot.sequence)
+        if (oldest.bytes >= SERIAL_PIECE_BYTES) yield* stream.core.pacer.yieldIfOverdue()
         // Work that died in a reset or a fault counts as finished, but never filled the slot.
-        if (stream.core.lost || stream.core.fault !== undefined) stream.core.assertNotFaulted()
+        const { health } = stream.core
+        if (health.lost || health.fault !== undefined) health.assertNotFaulted()
         transfer.copyOnHost(oldest)
         pieces.shift()
         transfer.finish(oldest)

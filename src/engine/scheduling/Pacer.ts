@@ -2,7 +2,8 @@
 import { performance } from "node:perf_hooks"
 import { setImmediate } from "node:timers"
 import { afterTimers } from "../../native/ffi/turn.js"
-import { fromPromise, once, type Task, type Wait, WaitQueue } from "./task.js"
+import { fromPromise, once, type Task, type Wait } from "./task.js"
+import { WaitQueue } from "./WaitQueue.js"
 
 /** How long a run of driver calls may keep the event loop before timers and I/O get a turn. */
 const SLICE_MS = 2.5
@@ -25,10 +26,15 @@ export class Pacer {
   private readonly nextTurn = new WaitQueue()
   private turnStarted: number | undefined
 
+  /** Starts a new epoch, so that the next launch on every stream makes its checks again. */
+  invalidateChecks(): void {
+    this.epoch++
+  }
+
   /** What to wait for before more driver calls, if anything. */
   delay(): Wait | undefined {
     if (this.locked) return this.unlocking.wait
-    return this.overdue() ? this.nextTurn.wait : undefined
+    return this.checkOverdue() ? this.nextTurn.wait : undefined
   }
 
   *ready(): Task<void> {
@@ -36,8 +42,8 @@ export class Pacer {
   }
 
   /** Gives the event loop a turn if it is due one, before a step that may be long. */
-  *breathe(): Task<void> {
-    if (this.overdue(COARSE_SLICE_MS)) yield this.nextTurn.wait
+  *yieldIfOverdue(): Task<void> {
+    if (this.checkOverdue(COARSE_SLICE_MS)) yield this.nextTurn.wait
   }
 
   *unlocked(): Task<void> {
@@ -48,7 +54,7 @@ export class Pacer {
    * Keeps other tasks out of the driver until `call` ends, even if this task is cancelled. The caller has just seen
    * the lock free. It resumes before the tasks that queued meanwhile, so it may call the driver again at once.
    */
-  *during(call: () => Promise<number>): Task<number> {
+  *lockDuring(call: () => Promise<number>): Task<number> {
     let status = 0
     const pending = call()
     this.lock()
@@ -80,20 +86,23 @@ export class Pacer {
 
   private lock(): void {
     this.locked = true
-    this.epoch++
+    this.invalidateChecks()
   }
 
   private admitWaiting(): void {
     this.unlocking.wake(() => !this.locked)
   }
 
-  /** Fibers yield to each other through microtasks, so a loop of launches would otherwise never let a timer fire. */
-  private overdue(slice = SLICE_MS): boolean {
+  /**
+   * Whether this turn of the event loop has run past its slice. The first call in a turn starts the clock. Fibers yield
+   * to each other through microtasks, so without this a loop of launches would never let a timer fire.
+   */
+  private checkOverdue(slice = SLICE_MS): boolean {
     const now = performance.now()
     if (this.turnStarted !== undefined) {
       if (now - this.turnStarted <= slice) return false
-      // Otherwise every other stream would still use up its allowance in this turn.
-      this.epoch++
+      // Streams in a run of unchecked launches must notice too, or they would go on in this turn.
+      this.invalidateChecks()
       return true
     }
     this.turnStarted = now
@@ -103,7 +112,7 @@ export class Pacer {
 
   private readonly endTurn = (): void => {
     this.turnStarted = undefined
-    this.epoch++
-    this.nextTurn.wake(() => !this.overdue())
+    this.invalidateChecks()
+    this.nextTurn.wake(() => !this.checkOverdue())
   }
 }

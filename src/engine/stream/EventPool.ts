@@ -1,22 +1,21 @@
 /** A context's supply of untimed events, and waiting on one event. */
 import { EventFlag } from "../../native/cuda/constants.js"
-import type { Out } from "../../native/cuda/signatures.js"
 import { Status } from "../../errors/status.js"
 import type { Core } from "../context/Core.js"
 import type { Polled } from "../scheduling/Poller.js"
-import { type Task, type Wait, WaitQueue } from "../scheduling/task.js"
+import type { Task, Wait } from "../scheduling/task.js"
+import { WaitQueue } from "../scheduling/WaitQueue.js"
 
 export class EventPool {
   private readonly spare: Array<number> = []
   private waiting = 0
-  private readonly draining = new WaitQueue()
+  private readonly closers = new WaitQueue()
 
   constructor(private readonly core: Core) {}
 
   create(flags: number): number {
-    const out: Out = [0]
-    this.core.create("cuEventCreate", [out, flags], () => this.core.api.cuEventDestroy_v2(out[0]))
-    return out[0]
+    const { calls, session } = this.core
+    return calls.create("cuEventCreate", [flags], (event) => session.api.cuEventDestroy_v2(event))
   }
 
   take(): number {
@@ -24,37 +23,38 @@ export class EventPool {
   }
 
   /** A pending event may come back too: streams that wait for it keep the recording they were given. */
-  give(event: number): void {
+  giveBack(event: number): void {
     this.spare.push(event)
   }
 
   /** Empties the pool, for the caller to destroy its events. */
-  drain(): Array<number> {
+  takeAll(): Array<number> {
     return this.spare.splice(0)
   }
 
   isDone(event: number): boolean {
-    const status = this.core.api.cuEventQuery(event)
+    const status = this.core.session.api.cuEventQuery(event)
     if (status === Status.SUCCESS) return true
     if (status === Status.NOT_READY) return false
-    const retried = this.core.retryBound("cuEventQuery", [event], status)
+    const retried = this.core.calls.retryInContext("cuEventQuery", [event], status)
     if (retried === Status.NOT_READY) return false
-    this.core.check("cuEventQuery", retried)
+    this.core.calls.check("cuEventQuery", retried)
     return true
   }
 
-  /** Waits for an event from `take`. The pool cannot be drained meanwhile. */
-  *waitForOwn(event: number): Task<void> {
+  /** Waits for an event from `take`. `allReturned` waits meanwhile, so the event is not destroyed. */
+  *waitForTaken(event: number): Task<void> {
     this.waiting++
     try {
       yield this.until(event, () => undefined)
     } finally {
-      if (--this.waiting === 0) queueMicrotask(() => this.draining.wake())
+      // The caller gives the event back in this same step, so a closing context goes on only in a later one.
+      if (--this.waiting === 0) queueMicrotask(() => this.closers.wake())
     }
   }
 
   *allReturned(): Task<void> {
-    while (this.waiting > 0) yield this.draining.wait
+    while (this.waiting > 0) yield this.closers.wait
   }
 
   /** Waits for an event that belongs to no stream's marks. `assertLive` throws once the event may be destroyed. */
@@ -66,7 +66,7 @@ export class EventPool {
         poll: () => {
           let failure: unknown
           try {
-            core.assertHealthyUnlessLocked()
+            core.health.assertHealthyUnlessLocked()
             assertLive()
             if (!this.isDone(event)) return false
           } catch (error) {

@@ -2,6 +2,7 @@
  * How much work a stream may have queued. The driver blocks the thread when a hardware queue reaches 1,022
  * operations, and a context's busy streams share eight such queues.
  */
+import type { Progress } from "./Progress.js"
 
 const HARDWARE_QUEUES = 8
 /** For a stream with a queue to itself. The margin is for the streams that may come to share it. */
@@ -11,26 +12,24 @@ const SHARED = 64
 const CONTEXT_LIMIT = 4096
 
 interface Queue {
-  readonly submitted: number
-  readonly completed: number
-  /** Brings `completed` up to date if the stream has run dry. */
-  looksIdle(): boolean
+  readonly progress: Pick<Progress, "submitted" | "completed" | "looksIdle">
 }
 
 export class QueueLimit {
-  private askedIn = -1
+  /** The pacer's epoch in which the streams were last asked. Asking costs a call for each, so it is done once in one. */
+  private askedInEpoch = -1
 
   constructor(
     private readonly streams: ReadonlySet<Queue>,
-    private readonly clock: { readonly epoch: number }
+    private readonly pacer: { readonly epoch: number }
   ) {}
 
   /** The limit for a stream that wants this much queued. Before it says no, it asks which streams have run dry. */
   for(wanted: number): number {
     const limit = this.known()
-    if (wanted <= limit || limit === ALONE || this.askedIn === this.clock.epoch) return limit
-    this.askedIn = this.clock.epoch
-    for (const stream of this.streams) stream.looksIdle()
+    if (wanted <= limit || limit === ALONE || this.askedInEpoch === this.pacer.epoch) return limit
+    this.askedInEpoch = this.pacer.epoch
+    for (const stream of this.streams) stream.progress.looksIdle()
     return this.known()
   }
 
@@ -38,7 +37,8 @@ export class QueueLimit {
     if (this.streams.size <= HARDWARE_QUEUES) return ALONE
     let busy = 0
     let total = 0
-    for (const { completed, submitted } of this.streams) {
+    for (const { progress } of this.streams) {
+      const { completed, submitted } = progress
       if (completed >= submitted) continue
       busy++
       total += submitted - completed

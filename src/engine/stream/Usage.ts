@@ -13,8 +13,9 @@ export class Usage {
   private readers: Map<StreamImpl, number> | undefined = undefined
   private pruneAt = 16
   /**
-   * A reader on another stream waits for the first mark after the write. Marking before the writer's own stream reads
-   * keeps that reader from waiting for this one. It costs a call, so it stops unless a second stream shows up.
+   * A reader on another stream waits for the first mark after the write. If the writer's stream has by then queued a
+   * read of its own, that mark would come after the read too. So the writer's stream marks before it reads. That costs
+   * a call, so it is done only once, unless a second stream does read the resource.
    */
   private markBeforeRead: "once" | "always" | "never" = "once"
 
@@ -28,11 +29,11 @@ export class Usage {
   after(stream: StreamImpl, writes: boolean): void {
     if (writes) {
       if (this.writer !== stream) this.writer = stream
-      this.written = stream.submitted
+      this.written = stream.progress.submitted
       if (this.reader !== undefined) this.reader = this.readers = undefined
     } else {
       if (this.reader !== stream) this.changeReader(stream)
-      this.read = stream.submitted
+      this.read = stream.progress.submitted
     }
   }
 
@@ -43,7 +44,7 @@ export class Usage {
       stream.follow(this.writer, this.written)
     } else if (this.reader === undefined && this.markBeforeRead !== "never") {
       if (this.markBeforeRead === "once") this.markBeforeRead = "never"
-      stream.markFor(this.written)
+      stream.progress.markFor(this.written)
     }
   }
 
@@ -61,7 +62,7 @@ export class Usage {
   /** Whether all the work that is not known to be done is on `stream`. */
   confinedTo(stream: StreamImpl): boolean {
     if (this.readers === undefined && this.writer === stream && (this.reader ?? stream) === stream) return true
-    return this.pending().every(([other, sequence]) => other === stream || other.seemsPast(sequence))
+    return this.pending().every(([other, sequence]) => other === stream || other.progress.seemsPast(sequence))
   }
 
   /** The work that is not known to be done. */
@@ -69,15 +70,15 @@ export class Usage {
     const points: Array<Point> = Array.from(this.readers ?? [])
     if (this.writer !== undefined) points.push([this.writer, this.written])
     if (this.reader !== undefined) points.push([this.reader, this.read])
-    return points.filter(([stream, sequence]) => stream.completed < sequence)
+    return points.filter(([stream, sequence]) => stream.progress.completed < sequence)
   }
 
   private changeReader(stream: StreamImpl): void {
-    if (this.reader !== undefined && this.reader.completed < this.read) {
+    if (this.reader !== undefined && this.reader.progress.completed < this.read) {
       const readers = (this.readers ??= new Map<StreamImpl, number>())
       readers.set(this.reader, this.read)
       if (readers.size >= this.pruneAt) {
-        for (const [other, sequence] of readers) if (other.completed >= sequence) readers.delete(other)
+        for (const [other, sequence] of readers) if (other.progress.completed >= sequence) readers.delete(other)
         this.pruneAt = 2 * readers.size + 16
       }
     }

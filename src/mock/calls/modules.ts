@@ -1,6 +1,6 @@
 /** Modules, the linker and context-independent libraries. */
 import { JitInput, LoadingMode } from "../../native/cuda/constants.js"
-import type { Out } from "../../native/cuda/signatures.js"
+import type { Out } from "../../native/ffi/signature.js"
 import { Status } from "../../errors/status.js"
 import type { Allocation } from "../AddressSpace.js"
 import { buildImage, checkTarget, logsOf, readUnit } from "../jit.js"

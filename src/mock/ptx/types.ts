@@ -1,5 +1,5 @@
 /** What the PTX engine and the simulated driver expect of each other. */
-import type { FaultLocation } from "../../errors/CudaError.js"
+import type { FaultLocation } from "../../errors/details.js"
 
 export type Dim3 = readonly [x: number, y: number, z: number]
 

@@ -1,9 +1,4 @@
-/** What decides where the driver library is looked for. */
-export interface Host {
-  readonly platform: string
-  readonly arch: string
-  readonly env: Readonly<Record<string, string | undefined>>
-}
+import type { Host } from "../ffi/Descriptor.js"
 
 const multiarch: Readonly<Record<string, ReadonlyArray<string>>> = {
   x64: ["/usr/lib/x86_64-linux-gnu"],

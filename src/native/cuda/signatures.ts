@@ -1,7 +1,9 @@
 /**
  * Every driver call this package makes, by its exported, versioned name. Each returns a `CUresult`.
- * The table gives the koffi binding, the worker thread and the mock their types.
+ * The table gives the koffi binding, the driver thread and the mock their types.
  */
+import type { Api, Arguments, Signatures } from "../ffi/signature.js"
+
 export const signatures = {
   cuInit: ["uint"],
   cuDriverGetVersion: ["int*"],
@@ -113,41 +115,54 @@ export const signatures = {
   cuGraphLaunch: ["handle", "handle"],
   cuGraphExecUpdate_v2: ["handle", "handle", "bytes"],
   cuGraphExecDestroy: ["handle"]
-} as const satisfies Record<string, ReadonlyArray<keyof Representation>>
-
-/** A one-element array that the call writes its result into. */
-export type Out = [number]
-
-/** How each kind of C parameter is passed. Handles and addresses fit in 53 bits, so they are numbers; 0 is NULL. */
-export interface Representation {
-  /** `int`, an enumeration or a `CUdevice`. */
-  int: number
-  uint: number
-  u8: number
-  u16: number
-  /** `size_t`, `unsigned long long` or `CUdeviceptr`. */
-  u64: number
-  /** An opaque pointer, such as `CUcontext`. */
-  handle: number
-  /** An address from `Backend.addressOf`. The caller keeps the memory alive while the driver may use it. */
-  host: number
-  /** Memory that the driver uses only until the call returns. */
-  bytes: Uint8Array
-  string: string
-  "int*": Out
-  "uint*": Out
-  "u64*": Out
-  "float*": Out
-  "handle*": Out
-}
+} as const satisfies Signatures
 
 export type CallName = keyof typeof signatures
 
-type Represent<Kinds extends ReadonlyArray<keyof Representation>> = {
-  -readonly [I in keyof Kinds]: Representation[Kinds[I]]
-}
+/** The calls that can take milliseconds, or wait for running kernels. Only the driver thread makes them. */
+export const slowCalls = [
+  "cuInit",
+  "cuDevicePrimaryCtxRetain",
+  "cuDevicePrimaryCtxRelease_v2",
+  "cuDevicePrimaryCtxReset_v2",
+  "cuCtxCreate_v2",
+  "cuCtxDestroy_v2",
+  "cuCtxSynchronize",
+  "cuCtxSetLimit",
+  "cuCtxSetCacheConfig",
+  "cuCtxSetSharedMemConfig",
+  "cuCtxEnablePeerAccess",
+  "cuCtxDisablePeerAccess",
+  "cuModuleLoadDataEx",
+  "cuModuleUnload",
+  "cuModuleGetFunction",
+  "cuModuleGetGlobal_v2",
+  "cuLinkCreate_v2",
+  "cuLinkAddData_v2",
+  "cuLinkComplete",
+  "cuLinkDestroy",
+  "cuLibraryLoadData",
+  "cuLibraryUnload",
+  "cuLibraryGetKernel",
+  "cuLibraryGetGlobal",
+  "cuKernelGetFunction",
+  "cuMemAlloc_v2",
+  "cuMemFree_v2",
+  "cuMemPoolCreate",
+  "cuMemPoolDestroy",
+  "cuMemPoolSetAccess",
+  "cuMemPoolTrimTo",
+  "cuMemHostRegister_v2",
+  "cuMemHostUnregister",
+  "cuGraphInstantiateWithFlags",
+  "cuGraphExecUpdate_v2",
+  "cuGraphExecDestroy"
+] as const satisfies ReadonlyArray<CallName>
 
-export type CallArgs<N extends CallName> = Represent<(typeof signatures)[N]>
+/** A call that may be made on the thread that runs the event loop. */
+export type QuickCall = Exclude<CallName, (typeof slowCalls)[number]>
+
+export type CallArgs<N extends CallName> = Arguments<(typeof signatures)[N]>
 
 /** The driver's calls. One that the loaded driver lacks returns `CALL_REQUIRES_NEWER_DRIVER`. */
-export type DriverApi = { readonly [N in CallName]: (...args: CallArgs<N>) => number }
+export type DriverApi = Api<typeof signatures>

@@ -1,7 +1,7 @@
 import type { Worker } from "node:worker_threads"
-import { LibraryLoadError } from "../Backend.js"
-import { type CallName, signatures } from "../cuda/signatures.js"
-import type { Reply, Request, Setup } from "../cuda/driverWorker.js"
+import type { Abi } from "./Descriptor.js"
+import { LibraryLoadError } from "./LibraryLoadError.js"
+import type { Reply, Request, Setup } from "./serveCalls.js"
 import { type Guest, startGuest, startWorker, stopGuest, stopWorker } from "./threads.js"
 
 interface Waiter {
@@ -12,10 +12,10 @@ interface Waiter {
 const failure = (reply: Reply): Error =>
   reply.type === "missing"
     ? new LibraryLoadError(reply.tried)
-    : new Error(reply.type === "threw" ? reply.message : `The driver thread answered out of turn: ${reply.type}`)
+    : new Error(reply.type === "threw" ? reply.message : `The library's thread answered out of turn: ${reply.type}`)
 
-/** The calling side of the driver thread. The thread runs from the first request until `close` or its death. */
-export class DriverThread {
+/** The calling side of the thread that takes a library's slow calls. It runs from a request until `close` or its death. */
+export class LibraryThread {
   private worker: Worker | undefined
   /** Oldest first, which is the order of the replies. */
   private readonly waiters: Array<Waiter> = []
@@ -23,34 +23,30 @@ export class DriverThread {
   private newest: Promise<unknown> = Promise.resolve()
   private stopping: Promise<unknown> = Promise.resolve()
 
-  constructor(private candidates: ReadonlyArray<string>) {}
+  /** The file that loaded. Handles belong to it, so a restarted thread must not search again. */
+  private candidate: string | undefined
 
-  /** Starts the thread ahead of its first request. */
-  prepare(): void {
-    try {
-      this.worker ??= this.start()
-    } catch {
-      // The request tries again, and reports the failure.
-    }
-  }
+  constructor(
+    private readonly script: () => URL,
+    private readonly abi: Abi
+  ) {}
 
   /** Has the thread start another, which ends with it at the latest. */
-  host(entry: URL, data: object): Guest {
+  startGuest(entry: URL, data: object): Guest {
     const guest = startGuest((this.worker ??= this.start()), entry, data)
     this.guests.add(guest)
     return guest.once("close", () => this.guests.delete(guest))
   }
 
-  /** Opens the library on the thread, and gives the candidate that worked. */
-  async open(): Promise<Extract<Reply, { type: "opened" }>> {
-    const reply = await this.request("open")
+  /** Opens the first candidate that works, on the thread. Calls need this to have succeeded. */
+  async open(candidates: ReadonlyArray<string>): Promise<Extract<Reply, { type: "opened" }>> {
+    const reply = await this.request({ candidates })
     if (reply.type !== "opened") throw failure(reply)
-    // Handles belong to this library, so a restarted thread must not search again.
-    this.candidates = [reply.candidate]
+    this.candidate = reply.candidate
     return reply
   }
 
-  async call(context: number, name: CallName, args: ReadonlyArray<unknown>): Promise<number> {
+  async call(context: number, name: string, args: ReadonlyArray<unknown>): Promise<number> {
     // Posting a view would copy the whole buffer behind it.
     const sent = args.map((arg) => (arg instanceof Uint8Array ? new Uint8Array(arg) : arg))
     const reply = await this.request({ context, name, args: sent })
@@ -84,18 +80,18 @@ export class DriverThread {
   }
 
   private start(): Worker {
-    const setup: Setup = { candidates: this.candidates, table: signatures }
-    const worker = startWorker(new URL("../cuda/driverWorker.js", import.meta.url), setup)
+    const setup: Setup = { abi: this.abi, candidate: this.candidate }
+    const worker = startWorker(this.script(), setup)
     let cause: Error | undefined
     worker.on("message", (reply: Reply) => {
       this.waiters.shift()?.resolve(reply)
       if (this.waiters.length === 0) worker.unref()
     })
-    worker.on("error", (error) => (cause = error))
+    worker.on("error", (error: Error) => (cause = error))
     worker.on("exit", (code) => {
       if (this.worker !== worker) return
       this.worker = undefined
-      const error = new Error(`The driver thread stopped: ${cause?.message ?? `exit code ${code}`}`, { cause })
+      const error = new Error(`The library's thread stopped: ${cause?.message ?? `exit code ${code}`}`, { cause })
       for (const waiter of this.waiters.splice(0)) waiter.reject(error)
     })
     worker.unref()

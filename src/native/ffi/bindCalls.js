@@ -1,20 +1,18 @@
-/** Turns the signature table into functions. The calling thread and the driver thread share this file. */
+/** Turns a table of signatures into functions. The application's thread and this package's own share this file. */
+import { promisify } from "node:util"
 import { exportsSymbol } from "./sharedLibrary.js"
 import { undisturbed } from "./termination.js"
 
-/**
- * @typedef {import("../cuda/signatures.js").Representation} Representation
- * @typedef {keyof Representation} Kind
- * @typedef {Readonly<Record<string, ReadonlyArray<Kind>>>} Table
- * @typedef {(...args: Array<unknown>) => number} Call
- */
+/** @import { Abi } from "./Descriptor.js" */
+/** @import { Koffi, SharedLibrary } from "./sharedLibrary.js" */
+/** @import { Api, Arguments, FieldKind, Kind, Out, Representation, Signatures } from "./signature.js" */
+/** @typedef {(...args: Array<unknown>) => number} Call */
 
-const CALL_REQUIRES_NEWER_DRIVER = 36
 const TWO_32 = 2 ** 32
 
 /**
  * Pointers cross as 64-bit integers, which every supported ABI passes in the same way and koffi converts fastest.
- * @type {Readonly<Record<Kind, string>>}
+ * @type {Readonly<Record<keyof Representation, string>>}
  */
 const koffiTypes = {
   int: "int32",
@@ -22,24 +20,41 @@ const koffiTypes = {
   u8: "uint8",
   u16: "uint16",
   u64: "uint64",
+  i64: "int64",
+  float: "float",
+  double: "double",
   handle: "int64",
   host: "int64",
   bytes: "void *",
   string: "str",
+  strings: "str *",
   "int*": "int64",
   "uint*": "int64",
   "u64*": "int64",
   "float*": "int64",
+  "double*": "int64",
   "handle*": "int64"
 }
 
+/**
+ * @param {Koffi} koffi
+ * @param {Kind} kind
+ */
+const koffiTypeOf = (koffi, kind) => {
+  if (typeof kind === "string") return koffiTypes[kind]
+  /** @param {FieldKind} field */
+  const fieldType = (field) => (typeof field === "string" ? koffiTypes[field] : koffi.array("uint8", field.bytes))
+  // The struct gets no name, since names are global to koffi and a second copy of this package would repeat them.
+  return koffi.struct(Object.fromEntries(Object.entries(kind.struct).map(([name, field]) => [name, fieldType(field)])))
+}
+
 /** @param {Kind} kind */
-export const isOut = (kind) => kind.endsWith("*")
+export const isOut = (kind) => typeof kind === "string" && kind.endsWith("*")
 
 /**
- * Gives the driver 8-byte cells of our own to write results into, and copies them to the caller's arrays. That is
+ * Gives the library 8-byte cells of our own to write results into, and copies them to the caller's arrays. That is
  * several times faster than koffi's conversion of an array, and never yields a BigInt.
- * @param {import("./sharedLibrary.js").Koffi} koffi
+ * @param {Koffi} koffi
  * @param {Call} call
  * @param {ReadonlyArray<Kind>} kinds
  * @returns {Call}
@@ -50,39 +65,59 @@ const withOutCells = (koffi, call, kinds) => {
   const kind = kinds[position]
   const inner = withOutCells(koffi, call, kinds.with(position, "host"))
   const cell = new DataView(new ArrayBuffer(8))
-  const address = Number(koffi.address(cell))
+  const address = addressOf(koffi, cell.buffer)
   const wide = kind === "u64*" || kind === "handle*"
   return (...args) => {
-    const out = /** @type {[number]} */ (args[position])
+    const out = /** @type {Out} */ (args[position])
     args[position] = address
     cell.setFloat64(0, 0)
     const status = inner(...args)
     if (wide) out[0] = cell.getUint32(0, true) + cell.getUint32(4, true) * TWO_32
     else if (kind === "int*") out[0] = cell.getInt32(0, true)
     else if (kind === "uint*") out[0] = cell.getUint32(0, true)
-    else out[0] = cell.getFloat32(0, true)
+    else if (kind === "float*") out[0] = cell.getFloat32(0, true)
+    else out[0] = cell.getFloat64(0, true)
     return status
   }
 }
 
 /**
- * An object with a function for each call in the table. Each binds its symbol at first use and replaces itself, so
- * call it as `api.name(...)`: one that was taken off the object earlier still works, through an extra call.
- * @param {import("./sharedLibrary.js").SharedLibrary} library
- * @param {Table} table
- * @returns {Record<string, Call>}
+ * The address of a buffer's first byte, or 0 if it has none. koffi takes a SharedArrayBuffer only through a view, and
+ * under Deno only through a typed array.
+ * @param {Koffi} koffi
+ * @param {ArrayBufferLike} buffer
  */
-export const bindCalls = ({ koffi, handle }, table) => {
+export const addressOf = (koffi, buffer) =>
+  buffer.byteLength === 0 ? 0 : Number(koffi.address(new Uint8Array(buffer, 0, 1)))
+
+/**
+ * @param {SharedLibrary} library
+ * @param {string} name
+ * @param {ReadonlyArray<Kind>} kinds
+ */
+const declare = ({ handle, koffi }, name, kinds) => {
+  const types = kinds.map((kind) => koffiTypeOf(koffi, kind))
+  return handle.func(name, "int32", types)
+}
+
+/**
+ * An object with a function for each call of the library. Each binds its symbol at first use and replaces itself, so
+ * call it as `api.name(...)`: one that was taken off the object earlier still works, through an extra call.
+ * @template {Signatures} Calls
+ * @param {SharedLibrary} library
+ * @param {Abi<Calls>} abi
+ * @returns {Api<Calls>}
+ */
+export const bindCalls = (library, { absentCallStatus, calls }) => {
   /** @type {(name: string, kinds: ReadonlyArray<Kind>) => Call} */
   const bind = (name, kinds) => {
-    if (!exportsSymbol(handle, name)) return () => CALL_REQUIRES_NEWER_DRIVER
-    const types = kinds.map((kind) => koffiTypes[kind])
-    return withOutCells(koffi, handle.func(name, "int32", types), kinds)
+    if (!exportsSymbol(library.handle, name)) return () => absentCallStatus
+    return withOutCells(library.koffi, declare(library, name, kinds), kinds)
   }
   // Assigning this many computed keys one by one would turn the object into a hash table. `fromEntries` does not.
   /** @type {Record<string, Call>} */
   const api = Object.fromEntries(
-    Object.entries(table).map(([name, kinds]) => {
+    Object.entries(calls).map(([name, kinds]) => {
       /** @type {Call | undefined} */
       let bound
       /** @type {Call} */
@@ -90,5 +125,20 @@ export const bindCalls = ({ koffi, handle }, table) => {
       return [name, first]
     })
   )
-  return api
+  return /** @type {Api<Calls>} */ (/** @type {unknown} */ (api))
+}
+
+/**
+ * Binds a slow call so that it runs on libuv's pool, for a process that has one library to itself. In the application's
+ * process it would hold up `fs`. The call must have no out parameter.
+ * @template {Signatures} Calls
+ * @template {keyof Calls & string} Name
+ * @param {SharedLibrary} library
+ * @param {Abi<Calls>} abi
+ * @param {Name} name
+ * @returns {(...args: Arguments<Calls[Name]>) => Promise<number>}
+ */
+export const bindOnPool = (library, { calls }, name) => {
+  const { async } = declare(library, name, /** @type {Calls[Name]} */ (calls[name]))
+  return /** @type {(...args: Arguments<Calls[Name]>) => Promise<number>} */ (promisify(async))
 }

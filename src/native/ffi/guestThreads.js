@@ -5,15 +5,15 @@
 import { Worker } from "node:worker_threads"
 
 /**
- * @typedef {object} Adoption
+ * @typedef {object} GuestRequest
  * @property {string} entry A URL.
  * @property {import("node:worker_threads").WorkerOptions} options
  * @property {import("node:worker_threads").MessagePort} port Gets the thread's messages, and closes when the thread
  * has ended or could not start. Any message from it terminates the thread.
  */
 
-/** @param {Adoption} adoption */
-export const adopt = ({ entry, options, port }) => {
+/** @param {GuestRequest} request */
+export const runGuest = ({ entry, options, port }) => {
   try {
     const worker = new Worker(new URL(entry), options)
     worker.on("message", (message) => port.postMessage(message))

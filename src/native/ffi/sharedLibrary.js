@@ -9,7 +9,7 @@ import { afterTimers } from "./turn.js"
 
 /**
  * @typedef {typeof import("koffi")} Koffi
- * @typedef {import("../../errors/CudaError.js").LoadAttempt} LoadAttempt
+ * @typedef {import("../../errors/details.js").LoadAttempt} LoadAttempt
  *
  * @typedef {object} SharedLibrary
  * @property {Koffi} koffi
@@ -31,7 +31,7 @@ const MODULE_UNCHANGED_REFCOUNT = 2
 const MAX_PATH_BYTES = 4095
 
 /** All that this package takes from koffi. */
-const USED = /** @type {const} */ (["address", "decode", "load"])
+const USED = /** @type {const} */ (["address", "array", "decode", "load", "struct"])
 
 const require = createRequire(import.meta.url)
 
@@ -169,10 +169,10 @@ const open = (koffi, candidate, symbol) => {
  * @param {Koffi} koffi
  * @param {ReadonlyArray<string>} candidates
  * @param {string} symbol
- * @param {(path: string) => boolean} isStub
+ * @param {RegExp | undefined} stubPath
  * @returns {Search}
  */
-const search = (koffi, candidates, symbol, isStub) => {
+const search = (koffi, candidates, symbol, stubPath) => {
   /** @type {Array<LoadAttempt>} */
   const tried = []
   /** @param {SharedLibrary} library */
@@ -187,7 +187,7 @@ const search = (koffi, candidates, symbol, isStub) => {
     const opened = open(koffi, candidate, symbol)
     if (typeof opened === "string") {
       tried.push({ path: candidate, reason: opened })
-    } else if (isStub(opened.path)) {
+    } else if (stubPath?.test(opened.path)) {
       // A stub has the real library's soname, so while it is loaded, that name would find it.
       opened.handle.unload()
       stub ??= candidate
@@ -205,10 +205,10 @@ const search = (koffi, candidates, symbol, isStub) => {
  * loaded, that is the one attempt. Opening blocks the thread, so open a large library on a worker first.
  * @param {ReadonlyArray<string>} candidates Paths, or bare names for the system's loader to find.
  * @param {string} symbol
- * @param {(path: string) => boolean} [isStub] Marks real files that are used only if no other candidate loads.
+ * @param {RegExp} [stubPath] Matches the real paths of files that are used only if no other candidate loads.
  * @returns {Promise<Search>}
  */
-export const openSharedLibrary = async (candidates, symbol, isStub = () => false) => {
+export const openSharedLibrary = async (candidates, symbol, stubPath) => {
   /** @type {Koffi} */
   let koffi
   try {
@@ -217,5 +217,5 @@ export const openSharedLibrary = async (candidates, symbol, isStub = () => false
     return { library: undefined, tried: [{ path: "koffi", reason: messageOf(error) }] }
   }
   await afterTimers()
-  return undisturbed(() => search(koffi, candidates, symbol, isStub))
+  return undisturbed(() => search(koffi, candidates, symbol, stubPath))
 }

@@ -1,7 +1,8 @@
 /** Starts and stops this package's threads. See termination.js for why they are never simply terminated. */
 import { setTimeout as sleep } from "node:timers/promises"
 import { MessageChannel, type MessagePort, Worker, type WorkerOptions } from "node:worker_threads"
-import type { Adoption } from "./guestThreads.js"
+import type { GuestRequest } from "./guestThreads.js"
+import { assertGranted, FOR_THREAD } from "./permissions.js"
 import { FLAGS, INSIDE, STOPPING } from "./termination.js"
 
 /** Far longer than opening a library takes. It only matters if a thread was killed by someone else. */
@@ -23,6 +24,7 @@ const beforeExit = () => {
  * again in it. Native code reads the process's environment regardless.
  */
 const start = <T extends Worker | Guest>(data: object, end: string, make: (options: WorkerOptions) => T): T => {
+  assertGranted(FOR_THREAD)
   const flags = new Int32Array(new SharedArrayBuffer(8))
   // Yarn's Plug'n'Play finds packages only through the hooks that it puts in NODE_OPTIONS.
   const env = process.versions["pnp"] === undefined ? {} : { ...process.env }
@@ -38,7 +40,7 @@ const start = <T extends Worker | Guest>(data: object, end: string, make: (optio
 }
 
 /** Resolves once the thread is out of koffi for good, or has ended. */
-const quieten = async (thread: Worker | Guest): Promise<void> => {
+const waitUntilSafeToStop = async (thread: Worker | Guest): Promise<void> => {
   const flags = running.get(thread)
   if (flags === undefined) return
   Atomics.store(flags, STOPPING, 1)
@@ -46,7 +48,7 @@ const quieten = async (thread: Worker | Guest): Promise<void> => {
 }
 
 /** Runs Node's code for message ports once. Compiling it is a third of the cost of the first `startWorker`. */
-export const rehearseStart = (): void => {
+export const warmUpMessagePorts = (): void => {
   const { port1 } = new MessageChannel()
   port1.on("message", () => {}).postMessage(null)
   port1.close()
@@ -57,21 +59,21 @@ export const startWorker = (entry: URL, data: object): Worker =>
 
 /** Terminates a thread from `startWorker` as soon as that is safe, and resolves when it has ended. */
 export const stopWorker = async (worker: Worker): Promise<void> => {
-  await quieten(worker)
+  await waitUntilSafeToStop(worker)
   if (running.has(worker)) await worker.terminate()
 }
 
-/** Has `host`, which passes such requests to `adopt`, start a thread. That costs this thread next to nothing. */
+/** Has `host`, which passes such requests to `runGuest`, start a thread. That costs this thread next to nothing. */
 export const startGuest = (host: Worker, entry: URL, data: object): Guest =>
   start(data, "close", (options) => {
     const { port1, port2: port } = new MessageChannel()
-    host.postMessage({ entry: entry.href, options, port } satisfies Adoption, [port])
+    host.postMessage({ entry: entry.href, options, port } satisfies GuestRequest, [port])
     return port1
   })
 
 /** `stopWorker` for a thread from `startGuest`. It also waits for any call that the host is in. */
 export const stopGuest = async (guest: Guest): Promise<void> => {
-  await quieten(guest)
+  await waitUntilSafeToStop(guest)
   if (!running.has(guest)) return
   guest.ref()
   guest.postMessage("stop")

@@ -1,5 +1,6 @@
 import { Worker } from "node:worker_threads"
 import { messageOf } from "../ffi/sharedLibrary.js"
+import { nvrtc } from "./descriptor.js"
 import type { Ended, Job, Opened, Outcome, Reply, Request } from "./protocol.js"
 
 const environment = (): NodeJS.ProcessEnv => {
@@ -24,7 +25,7 @@ export class CompilerProcess {
       const env = environment()
       // The thread prints nothing, and piping its output would make this thread set up its own streams first.
       const options = { env, execArgv: [], stdout: true, stderr: true }
-      this.relay = new Worker(new URL("./relayWorker.js", import.meta.url), options)
+      this.relay = new Worker(nvrtc.thread(), options)
       this.relay.on("message", (reply: Reply) => this.receive(reply)).on("error", fail)
       this.relay.on("exit", () => fail("its thread ended"))
     } catch (error) {
@@ -32,7 +33,7 @@ export class CompilerProcess {
     }
     const { relay } = this
     this.exited = new Promise((resolve) => (relay === undefined ? resolve(undefined) : relay.once("exit", resolve)))
-    this.opened = this.ask({ candidates })
+    this.opened = this.ask({ abi: nvrtc.abi, candidates })
   }
 
   get alive(): boolean {

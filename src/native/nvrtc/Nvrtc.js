@@ -1,28 +1,31 @@
-/** NVRTC's C interface. Only a compiler process loads this, with no TypeScript loader, so it is JavaScript. */
+/** Compiles with NVRTC. Only a compiler process loads this, with no TypeScript loader, so it is JavaScript. */
 import { dirname, join } from "node:path"
-import { promisify } from "node:util"
+import { bindCalls, bindOnPool } from "../ffi/bindCalls.js"
 import { openSharedLibrary } from "../ffi/sharedLibrary.js"
 
-/** @import { Installation, Job, Outcome, Target } from "./protocol.js" */
-/** @import { LoadAttempt } from "../../errors/CudaError.js" */
+/** @import { LoadAttempt } from "../../errors/details.js" */
+/** @import { Installation } from "../ffi/Descriptor.js" */
 /** @import { SharedLibrary } from "../ffi/sharedLibrary.js" */
+/** @import { Out } from "../ffi/signature.js" */
+/** @import { Job, NvrtcAbi, Outcome, Target } from "./protocol.js" */
 
 const OLDEST_MAJOR = 12
 
 /**
  * Opens the first candidate that is NVRTC 12 or later.
+ * @param {NvrtcAbi} abi
  * @param {ReadonlyArray<string>} candidates
  * @returns {Promise<Nvrtc | Array<LoadAttempt>>}
  */
-export const openNvrtc = async (candidates) => {
+export const openNvrtc = async (abi, candidates) => {
   /** @type {Array<LoadAttempt>} */
   const attempts = []
   for (const candidate of candidates) {
-    const { library, tried } = await openSharedLibrary([candidate], "nvrtcVersion")
+    const { library, tried } = await openSharedLibrary([candidate], abi.landmark)
     if (tried[0]?.path === "koffi") return tried
     attempts.push(...tried)
     if (library === undefined) continue
-    const nvrtc = new Nvrtc(library)
+    const nvrtc = new Nvrtc(library, abi)
     const { major, minor } = nvrtc.installation.version
     if (major < OLDEST_MAJOR) {
       attempts.push({ path: candidate, reason: `version ${major}.${minor} is older than ${OLDEST_MAJOR}.0` })
@@ -53,14 +56,24 @@ const chooseArchitecture = (target, supported) => {
   return `${target.cubin && Math.floor(best / 10) === Math.floor(target.device / 10) ? "sm" : "compute"}_${best}`
 }
 
+/** @returns {Out} */
+const newOut = () => [0]
+
 export class Nvrtc {
-  /** @param {SharedLibrary} library */
-  constructor(library) {
-    this.library = library
-    const [major, minor] = [Buffer.alloc(4), Buffer.alloc(4)]
-    this.call("nvrtcVersion", ["void *", "void *"], major, minor)
+  /**
+   * @param {SharedLibrary} library
+   * @param {NvrtcAbi} abi
+   */
+  constructor(library, abi) {
+    this.koffi = library.koffi
+    this.statuses = abi.statuses
+    this.api = bindCalls(library, abi)
+    // The process's own thread stays free during a compile, to notice if the application has gone.
+    this.compileProgram = bindOnPool(library, abi, "nvrtcCompileProgram")
+    const [major, minor] = [newOut(), newOut()]
+    this.api.nvrtcVersion(major, minor)
     /** @type {Installation} */
-    this.installation = { path: library.path, version: { major: major.readInt32LE(), minor: minor.readInt32LE() } }
+    this.installation = { path: library.path, version: { major: major[0], minor: minor[0] } }
   }
 
   /**
@@ -68,6 +81,7 @@ export class Nvrtc {
    * @returns {Promise<Outcome>}
    */
   async compile(job) {
+    const { api } = this
     const supported = this.supportedArchitectures()
     const architecture = chooseArchitecture(job.target, supported)
     if (architecture === undefined) return { type: "unsupported", supported }
@@ -75,18 +89,15 @@ export class Nvrtc {
     const noCache = this.installation.version.major >= 13 ? ["--no-cache"] : []
     const flags = [`--gpu-architecture=${architecture}`, ...noCache, ...job.flags]
 
-    const handle = new BigUint64Array(1)
+    const created = newOut()
     const texts = job.headers.map(([, text]) => text)
     const names = job.headers.map(([name]) => name)
-    const types = ["void *", "str", "str", "int", "str *", "str *"]
-    let status = this.call("nvrtcCreateProgram", types, handle, job.source, job.fileName, names.length, texts, names)
+    let status = api.nvrtcCreateProgram(created, job.source, job.fileName, names.length, texts, names)
     if (status !== 0) return this.failure(status, "")
-    const program = /** @type {bigint} */ (handle[0])
+    const [program] = created
     try {
-      for (const name of job.names) status ||= this.call("nvrtcAddNameExpression", ["uint64", "str"], program, name)
-      // Asynchronous, so that the process notices meanwhile if the application has gone.
-      const run = this.library.handle.func("nvrtcCompileProgram", "int", ["uint64", "int", "str *"])
-      status ||= Number(await promisify(run.async)(program, flags.length, flags))
+      for (const name of job.names) status ||= api.nvrtcAddNameExpression(program, name)
+      status ||= await this.compileProgram(program, flags.length, flags)
       const log = this.read("ProgramLog", program).subarray(0, -1).toString()
       if (status !== 0) return this.failure(status, log)
       const bytes = architecture.startsWith("sm")
@@ -97,55 +108,45 @@ export class Nvrtc {
         output: { architecture, bytes, log, names: job.names.map((name) => [name, this.lowered(program, name)]) }
       }
     } finally {
-      this.call("nvrtcDestroyProgram", ["void *"], handle)
+      api.nvrtcDestroyProgram(new Uint8Array(BigUint64Array.of(BigInt(program)).buffer))
     }
-  }
-
-  /**
-   * @private
-   * @param {string} name
-   * @param {Array<string>} types
-   * @param {Array<unknown>} args
-   * @returns {number} The `nvrtcResult`.
-   */
-  call(name, types, ...args) {
-    return this.library.handle.func(name, "int", types)(...args)
   }
 
   /** @private */
   supportedArchitectures() {
-    const count = new Int32Array(1)
-    this.call("nvrtcGetNumSupportedArchs", ["void *"], count)
-    const architectures = new Int32Array(count[0] ?? 0)
-    this.call("nvrtcGetSupportedArchs", ["void *"], architectures)
+    const count = newOut()
+    this.api.nvrtcGetNumSupportedArchs(count)
+    const architectures = new Int32Array(count[0])
+    this.api.nvrtcGetSupportedArchs(new Uint8Array(architectures.buffer))
     return [...architectures]
   }
 
   /**
    * @private
    * @param {"ProgramLog" | "CUBIN" | "PTX"} what
-   * @param {bigint} program
+   * @param {number} program
    */
   read(what, program) {
-    const size = new BigUint64Array(1)
-    this.call(`nvrtcGet${what}Size`, ["uint64", "void *"], program, size)
-    const bytes = Buffer.alloc(Number(size[0]))
-    const status = bytes.length === 0 ? 0 : this.call(`nvrtcGet${what}`, ["uint64", "void *"], program, bytes)
+    const size = newOut()
+    this.api[`nvrtcGet${what}Size`](program, size)
+    const bytes = Buffer.alloc(size[0])
+    const status = bytes.length === 0 ? 0 : this.api[`nvrtcGet${what}`](program, bytes)
     if (status !== 0) throw new Error(`nvrtcGet${what} returned ${status}`)
     return bytes
   }
 
   /**
    * @private
-   * @param {bigint} program
+   * @param {number} program
    * @param {string} expression
    * @returns {string}
    */
   lowered(program, expression) {
-    const name = new BigUint64Array(1)
-    const status = this.call("nvrtcGetLoweredName", ["uint64", "str", "void *"], program, expression, name)
-    if (status !== 0 || !name[0]) throw new Error(`nvrtcGetLoweredName returned ${status} for ${expression}`)
-    return this.library.koffi.decode.string(name[0])
+    const pointer = Buffer.alloc(8)
+    const status = this.api.nvrtcGetLoweredName(program, expression, pointer)
+    const address = pointer.readBigUInt64LE()
+    if (status !== 0 || address === 0n) throw new Error(`nvrtcGetLoweredName returned ${status} for ${expression}`)
+    return this.koffi.decode.string(address)
   }
 
   /**
@@ -155,7 +156,7 @@ export class Nvrtc {
    * @returns {Outcome}
    */
   failure(status, log) {
-    const statusName = this.library.handle.func("nvrtcGetErrorString", "str", ["int"])(status)
-    return { type: "failed", status, statusName, log }
+    const name = Object.keys(this.statuses).find((key) => this.statuses[key] === status)
+    return { type: "failed", status, statusName: `NVRTC_ERROR_${name ?? `UNRECOGNIZED_${status}`}`, log }
   }
 }

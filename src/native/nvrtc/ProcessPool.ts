@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os"
-import { rehearseStart } from "../ffi/threads.js"
+import { warmUpMessagePorts } from "../ffi/threads.js"
 import { afterTimers } from "../ffi/turn.js"
 import { CompilerProcess } from "./CompilerProcess.js"
 
@@ -26,7 +26,7 @@ export class ProcessPool {
       if (this.idle.size === 0) {
         // Starting a process's thread takes a millisecond or two, so it shares no turn with the caller's work.
         await afterTimers()
-        rehearseStart()
+        warmUpMessagePorts()
         await afterTimers()
       }
       signal.throwIfAborted()

@@ -1,9 +1,12 @@
 import { realpath } from "node:fs/promises"
-import { LibraryLoadError } from "../Backend.js"
+import type { Installation } from "../ffi/Descriptor.js"
+import { LibraryLoadError } from "../ffi/LibraryLoadError.js"
+import { assertGranted, FOR_PROCESS } from "../ffi/permissions.js"
+import { nvrtc } from "./descriptor.js"
 import { stampOf, statOf } from "./files.js"
-import { candidates, libraryFiles, type Search } from "./locate.js"
+import { libraryFiles, type Search } from "./locate.js"
 import { ProcessPool } from "./ProcessPool.js"
-import type { Ended, Installation, Job, Opened, Outcome } from "./protocol.js"
+import type { Ended, Job, Opened, Outcome } from "./protocol.js"
 import { toolkitFolders } from "./toolkitHeaders.js"
 
 /** An NVRTC library as a file, which is all that the cache needs to know of it. */
@@ -39,7 +42,9 @@ export class Toolchain {
 
   async open(signal: AbortSignal): Promise<Installation> {
     if (this.installation !== undefined) return this.installation
-    const found = installationOf(await this.pool.use(await candidates(this.search), signal, ({ opened }) => opened))
+    assertGranted(FOR_PROCESS)
+    const candidates = await nvrtc.candidates(this.search)
+    const found = installationOf(await this.pool.use(candidates, signal, ({ opened }) => opened))
     if ((await this.identity)?.path !== found.path) this.identity = this.describe(found.path)
     return (this.installation = found)
   }

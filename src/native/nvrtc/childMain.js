@@ -31,7 +31,7 @@ let nvrtc
  */
 const answer = async (request) => {
   if ("job" in request) return /** @type {Nvrtc} */ (nvrtc).compile(request.job)
-  const found = await openNvrtc(request.candidates)
+  const found = await openNvrtc(request.abi, request.candidates)
   if (!(found instanceof Nvrtc)) return { type: "missing", tried: found }
   nvrtc = found
   return { type: "opened", installation: found.installation }

@@ -1,5 +1,5 @@
-/** NVRTC, NVIDIA's run-time compiler: finding it, gathering what it reads, and running it. */
-import type { Installation } from "./protocol.js"
+/** NVRTC, NVIDIA's run-time compiler: finding it, and running it. */
+import type { Installation } from "../ffi/Descriptor.js"
 import { Toolchain } from "./Toolchain.js"
 
 /** `library` is a file or a folder, and then the only place searched. */

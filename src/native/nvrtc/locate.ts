@@ -1,6 +1,6 @@
 /** Where NVRTC may be. Nothing is loaded here, so that a cached result needs no compiler. */
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path"
-import type { Host } from "../cuda/candidates.js"
+import type { Host } from "../ffi/Descriptor.js"
 import { matching, statOf } from "./files.js"
 
 export interface Search extends Host {

@@ -1,5 +1,7 @@
 /** The messages between the application and a compiler process. */
-import type { LoadAttempt } from "../../errors/CudaError.js"
+import type { LoadAttempt } from "../../errors/details.js"
+import type { Abi, Installation } from "../ffi/Descriptor.js"
+import type { signatures } from "./signatures.js"
 
 /** An architecture as NVRTC names it, or a device to compile for as well as this NVRTC can. */
 export type Target = string | { readonly device: number; readonly cubin: boolean }
@@ -31,11 +33,6 @@ export type Outcome =
   | { readonly type: "failed"; readonly status: number; readonly statusName: string; readonly log: string }
   | { readonly type: "unsupported"; readonly supported: ReadonlyArray<number> }
 
-export interface Installation {
-  readonly path: string
-  readonly version: { readonly major: number; readonly minor: number }
-}
-
 export type Opened =
   | { readonly type: "opened"; readonly installation: Installation }
   | { readonly type: "missing"; readonly tried: ReadonlyArray<LoadAttempt> }
@@ -46,6 +43,8 @@ export interface Ended {
   readonly reason: string
 }
 
-export type Request = { readonly candidates: ReadonlyArray<string> } | { readonly job: Job }
+export type NvrtcAbi = Abi<typeof signatures>
+
+export type Request = { readonly abi: NvrtcAbi; readonly candidates: ReadonlyArray<string> } | { readonly job: Job }
 
 export type Reply = Opened | Outcome | Ended

@@ -25,7 +25,8 @@ child.stderr?.on("data", (/** @type {Buffer} */ chunk) => (stderr = (stderr + ch
 /** @param {string} reason */
 const end = (reason) => {
   port.postMessage({ type: "ended", reason: [reason, stderr.trim()].filter(Boolean).join(": ") })
-  port.close()
+  // Deno's port cannot be closed. On every runtime, this ends the thread alone.
+  process.exit()
 }
 
 child.on("message", (reply) => port.postMessage(reply))

@@ -1,7 +1,7 @@
 /** Finds the headers that go with an NVRTC library: `cuda_fp16.h`, cooperative groups, libcu++ and the rest. */
 import { open } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
-import type { Host } from "../cuda/candidates.js"
+import type { Host } from "../ffi/Descriptor.js"
 import { statOf } from "./files.js"
 import { namedToolkits, usualToolkits } from "./locate.js"
 

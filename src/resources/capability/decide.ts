@@ -1,8 +1,7 @@
-import * as Either from "effect/Either"
+import * as Effect from "effect/Effect"
 import { type Code, FallbackReason } from "../../errors/FallbackReason.js"
 import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
-import { knownOptions } from "../internal/knownOptions.js"
-import { INT_MAX, integer, list, record, symbolName } from "../../errors/validate.js"
+import { INT_MAX, integer, knownOptions, list, record, symbolName } from "../../errors/validate.js"
 
 const names = (argument: string, value: ReadonlyArray<string> = []) =>
   Array.from(list(argument, value), (name, index) => symbolName(`${argument}[${index}]`, name))
@@ -27,7 +26,7 @@ export const checkNeeds = (needs: Needs = {}) => {
 
 export const showVersion = ({ major, minor }: Version): string => `${major}.${minor}`
 
-const refuse = (code: Code, detail: string) => Either.left(new FallbackReason({ code, detail }))
+const refuse = (code: Code, detail: string) => Effect.fail(new FallbackReason({ code, detail }))
 
 const refuseFor = ({ message, tag }: Failure) =>
   refuse(tag === "DeviceUnavailable" ? tag : "DriverRuntimeFailure", message)
@@ -35,7 +34,7 @@ const refuseFor = ({ message, tag }: Failure) =>
 export const decideChecked = (
   { brokenDevices, devices, failure }: DriverReport,
   { lacking, least, ordinal }: ReturnType<typeof checkNeeds>
-): Either.Either<DeviceReport, FallbackReason> => {
+): Effect.Effect<DeviceReport, FallbackReason> => {
   if (failure !== undefined) return refuseFor(failure)
   const broken = brokenDevices.find((device) => device.ordinal === ordinal)
   if (broken !== undefined) return refuse("DriverRuntimeFailure", broken.failure.message)
@@ -57,7 +56,7 @@ export const decideChecked = (
     )
   }
 
-  if (lacking.length === 0) return Either.right(device)
+  if (lacking.length === 0) return Effect.succeed(device)
   return refuse(
     "KernelUnavailable",
     `Required kernels are missing or unverified: ${lacking.join(", ")}. Build and verify them for this GPU.`

@@ -6,9 +6,11 @@ import { DriverRuntimeFailure, type InitError } from "../../errors/CudaError.js"
 import type { DeviceReport, DriverReport, Failure } from "../Capability.js"
 import * as Device from "../Device.js"
 import { run } from "../internal/bridge.js"
-import { askDriver, backendOf } from "../internal/contextual.js"
+import { catchAll, catchDefect } from "../internal/adapter/index.js"
+import { askDriver } from "../internal/ask.js"
+import { backendIn } from "../internal/services.js"
 import { DeviceImpl } from "../../engine/context/Device.js"
-import { loadSession } from "../../engine/context/Session.js"
+import { loadSession } from "../../engine/context/loadSession.js"
 
 const toFailure = (error: InitError): Failure => ({
   tag: error._tag,
@@ -24,15 +26,18 @@ const unexpected = (defect: unknown) =>
   })
 
 const observed = <A>(effect: Effect.Effect<A, InitError, Driver>): Effect.Effect<A, Failure, Driver> =>
-  Effect.mapError(Effect.catchAllDefect(effect, unexpected), toFailure)
+  Effect.mapError(
+    catchDefect(effect, (defect) => Effect.fail(unexpected(defect))),
+    toFailure
+  )
 
 /** It needs no `cuInit`, so a driver that cannot start still has a path, and usually a version. */
 const library = run<NonNullable<DriverReport["driver"]>, InitError>(function* (caller) {
-  const session = yield* loadSession(backendOf(caller))
+  const session = yield* loadSession(backendIn(caller))
   yield* session.pacer.unlocked()
   const { path } = session.library
   try {
-    const version = session.driverVersion()
+    const version = session.read("cuDriverGetVersion")
     return { path, version: { major: Math.floor(version / 1000), minor: Math.floor((version % 1000) / 10) } }
   } catch {
     return { path, version: undefined }
@@ -53,14 +58,19 @@ const failed = (driver: DriverReport["driver"]) => (failure: Failure) =>
 
 const devicesOf = (driver: DriverReport["driver"]) =>
   Effect.gen(function* () {
-    const ordinals = Array.from({ length: yield* observed(Device.count) }, (_, ordinal) => ordinal)
-    const [brokenDevices, devices] = yield* Effect.partition(ordinals, (ordinal) =>
-      Effect.mapError(observed(device(ordinal)), (failure) => ({ ordinal, failure }))
-    )
+    const count = yield* observed(Device.count)
+    const devices: Array<DeviceReport> = []
+    const brokenDevices: Array<DriverReport["brokenDevices"][number]> = []
+    for (let ordinal = 0; ordinal < count; ordinal++) {
+      yield* Effect.match(observed(device(ordinal)), {
+        onSuccess: (report) => devices.push(report),
+        onFailure: (failure) => brokenDevices.push({ ordinal, failure })
+      })
+    }
     return { driver, failure: undefined, devices, brokenDevices }
-  }).pipe(Effect.catchAll(failed(driver)))
+  })
 
 export const survey: Effect.Effect<DriverReport, never, Driver> = Effect.matchEffect(observed(library), {
   onFailure: failed(undefined),
-  onSuccess: devicesOf
+  onSuccess: (driver) => catchAll(devicesOf(driver), failed(driver))
 })

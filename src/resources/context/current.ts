@@ -3,17 +3,19 @@ import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
-import type { Driver } from "../Driver.js"
+import { type ContextImpl, contextOf } from "../../engine/context/Context.js"
+import type { Guard as Entry } from "../../engine/context/ContextStack.js"
+import { currentDeviceOf } from "../../engine/context/Device.js"
+import { initializedSession } from "../../engine/context/loadSession.js"
+import type { Session } from "../../engine/context/Session.js"
 import { ContextNotCurrent, type InitError, type ResourceError } from "../../errors/CudaError.js"
+import { callback } from "../../errors/validate.js"
 import type { CudaContext } from "../CudaContext.js"
 import type { Device } from "../Device.js"
-import type { Guard as Entry } from "../../engine/context/ContextStack.js"
+import type { Driver } from "../Driver.js"
+import { askContext, askDriver } from "../internal/ask.js"
 import { attempt, logFailedRelease, run } from "../internal/bridge.js"
-import { type ContextImpl, contextOf, servicesOf } from "../../engine/context/Context.js"
-import { askContext, askDriver, backendOf } from "../internal/contextual.js"
-import { currentDeviceOf } from "../../engine/context/Device.js"
-import { initializedSession, type Session } from "../../engine/context/Session.js"
-import { callback } from "../../errors/validate.js"
+import { backendIn, servicesFor } from "../internal/services.js"
 
 /** An open guard. */
 export interface Guard {
@@ -24,7 +26,7 @@ export interface Guard {
 /** The binding belongs to the thread, so these calls need not wait for the driver's lock. */
 const onThread = <A>(step: (session: Session) => A): Effect.Effect<A, InitError, Driver> =>
   run<A, InitError>(function* (caller) {
-    return step(yield* initializedSession(backendOf(caller)))
+    return step(yield* initializedSession(backendIn(caller)))
   })
 
 const onContext = <A, E = ResourceError>(context: CudaContext, step: (self: ContextImpl) => A): Effect.Effect<A, E> =>
@@ -37,14 +39,14 @@ const onContext = <A, E = ResourceError>(context: CudaContext, step: (self: Cont
 type Opened = readonly [Session, Entry]
 
 const open = (context: CudaContext, push: boolean): Effect.Effect<Opened, ResourceError> =>
-  onContext(context, ({ core, session }) => [session, session.bindings.open({ context: core.raw, push })])
+  onContext(context, ({ core, session }) => [session, session.contextStack.open({ context: core.raw, push })])
 
 const close = ([session, entry]: Opened): Effect.Effect<void> =>
   Effect.suspend(() => {
     // Other native code has probably run, and may have reset a context.
-    session.pacer.epoch++
+    session.pacer.invalidateChecks()
     try {
-      session.bindings.close(entry)
+      session.contextStack.close(entry)
       return Effect.void
     } catch (error) {
       return logFailedRelease("context guard", error)
@@ -59,8 +61,8 @@ const scoped = <E, R>(opening: Effect.Effect<Opened, E, R>): Effect.Effect<Guard
   }))
 
 /** The handle of the thread's current context, as the driver reports it. */
-export const current: Effect.Effect<Option.Option<bigint>, InitError, Driver> = onThread(({ bindings }) => {
-  const handle = bindings.current()
+export const current: Effect.Effect<Option.Option<bigint>, InitError, Driver> = onThread(({ contextStack }) => {
+  const handle = contextStack.current()
   return handle === 0 ? Option.none() : Option.some(BigInt(handle))
 })
 
@@ -69,13 +71,13 @@ export const hasCurrent: Effect.Effect<boolean, InitError, Driver> = Effect.map(
 
 /** The device of the current context. */
 export const currentDevice: Effect.Effect<Option.Option<Device>, InitError, Driver> = askDriver((session, backend) =>
-  session.bindings.current() === 0 ? Option.none() : Option.some(currentDeviceOf(session, backend))
+  session.contextStack.current() === 0 ? Option.none() : Option.some(currentDeviceOf(session, backend))
 )
 
 /** Fails unless this context is the current one. */
 export const requireCurrent = (context: CudaContext): Effect.Effect<void, ResourceError | ContextNotCurrent> =>
   onContext<void, ResourceError | ContextNotCurrent>(context, ({ core, session }) => {
-    const handle = session.bindings.current()
+    const handle = session.contextStack.current()
     if (handle === core.raw) return
     const found = handle === 0 ? "no context" : `0x${handle.toString(16)}`
     throw new ContextNotCurrent({
@@ -85,10 +87,10 @@ export const requireCurrent = (context: CudaContext): Effect.Effect<void, Resour
 
 /** Binds the thread to the context, and leaves it bound. */
 export const setCurrent = (context: CudaContext): Effect.Effect<void, ResourceError> =>
-  onContext(context, ({ core, session }) => session.bindings.set(core.raw))
+  onContext(context, ({ core, session }) => session.contextStack.set(core.raw))
 
 /** Leaves the thread with no context. */
-export const clearCurrent: Effect.Effect<void, InitError, Driver> = onThread(({ bindings }) => bindings.set(0))
+export const clearCurrent: Effect.Effect<void, InitError, Driver> = onThread(({ contextStack }) => contextStack.set(0))
 
 /**
  * Binds the thread to the context, and restores the caller's binding when the scope closes. Fibers share the thread,
@@ -98,7 +100,7 @@ export const guard = (context: CudaContext): Effect.Effect<Guard, ResourceError,
 
 /** A guard that binds nothing: whatever happens to the binding, it is restored when the scope closes. */
 export const preserve: Effect.Effect<Guard, InitError, Driver | Scope> = scoped(
-  onThread((session) => [session, session.bindings.open()])
+  onThread((session) => [session, session.contextStack.open()])
 )
 
 /** Pushes the context on the thread's stack, and pops it when the scope closes. */
@@ -108,8 +110,8 @@ export const push = (context: CudaContext): Effect.Effect<void, ResourceError, S
 /** Calls a synchronous function with the context current, and leaves the thread as found. A throw is a defect. */
 export const withCurrent = <A>(context: CudaContext, f: () => A): Effect.Effect<A, ResourceError> =>
   askContext(context, ({ pacer, raw, session }) => {
-    pacer.epoch++
-    return session.bindings.around(raw, callback("f", f))
+    pacer.invalidateChecks()
+    return session.contextStack.around(raw, callback("f", f))
   })
 
 type Used<A, E, R> = Effect.Effect<A, E | ResourceError, Exclude<R, CudaContext>>
@@ -119,5 +121,5 @@ export const use: {
   (context: CudaContext): <A, E, R>(effect: Effect.Effect<A, E, R>) => Used<A, E, R>
   <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R>
 } = dual(2, <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R> =>
-  Effect.acquireUseRelease(open(context, false), () => Effect.provide(effect, servicesOf(context)), close)
+  Effect.acquireUseRelease(open(context, false), () => Effect.provide(effect, servicesFor(context)), close)
 )

@@ -1,13 +1,13 @@
 /** The part of `CudaContext` that reads and changes a context's properties. */
 import type * as Effect from "effect/Effect"
-import * as Constants from "../../native/cuda/constants.js"
-import type { Out } from "../../native/cuda/signatures.js"
+import { decodeFlags } from "../../engine/context/flags.js"
+import { priorityRangeOf } from "../../engine/stream/open.js"
 import type { ResourceError } from "../../errors/CudaError.js"
-import type { CudaContext, Flags } from "../CudaContext.js"
-import { decodeFlags } from "../../engine/context/Context.js"
-import { askContext, runInContext } from "../internal/contextual.js"
-import { priorityRangeOf } from "../../engine/stream/Stream.js"
 import { integer, named, nameOf } from "../../errors/validate.js"
+import * as Constants from "../../native/cuda/constants.js"
+import type { Out } from "../../native/ffi/signature.js"
+import type { CudaContext, Flags } from "../CudaContext.js"
+import { askContext, runInContext } from "../internal/ask.js"
 
 export type Limit = keyof typeof Constants.Limit
 export type CacheConfig = keyof typeof Constants.CacheConfig
@@ -15,53 +15,41 @@ export type SharedMemoryConfig = keyof typeof Constants.SharedMemoryConfig
 
 type Answer<A> = Effect.Effect<A, ResourceError>
 
-const read = <A>(
-  context: CudaContext,
-  call: "cuCtxGetFlags" | "cuCtxGetCacheConfig" | "cuCtxGetSharedMemConfig",
-  decode: (value: number) => A
-): Answer<A> =>
-  askContext(context, (core) => {
-    const out: Out = [0]
-    core.callBound(call, out)
-    return decode(out[0])
-  })
-
-export const getFlags = (context: CudaContext): Answer<Flags> => read(context, "cuCtxGetFlags", decodeFlags)
+export const getFlags = (context: CudaContext): Answer<Flags> =>
+  askContext(context, ({ calls }) => decodeFlags(calls.readInContext("cuCtxGetFlags")))
 
 /** The version of the API that the context was made with. It is not the driver's version. */
 export const apiVersion = (context: CudaContext): Answer<number> =>
-  askContext(context, (core) => {
-    const out: Out = [0]
-    core.call("cuCtxGetApiVersion", core.raw, out)
-    return out[0]
-  })
+  askContext(context, ({ calls, raw }) => calls.read("cuCtxGetApiVersion", raw))
 
 export const getLimit = (context: CudaContext, limit: Limit): Answer<number> =>
-  askContext(context, (core) => {
-    const out: Out = [0]
-    core.callBound("cuCtxGetLimit", out, named("limit", Constants.Limit, limit))
-    return out[0]
-  })
+  askContext(context, ({ calls }) => calls.readInContext("cuCtxGetLimit", named("limit", Constants.Limit, limit)))
 
 /** The driver may round the value. Some limits can be set only before the first kernel that depends on them. */
 export const setLimit = (context: CudaContext, limit: Limit, value: number): Answer<void> =>
-  runInContext(context, (core) =>
-    core.slow("cuCtxSetLimit", named("limit", Constants.Limit, limit), integer("value", value))
+  runInContext(context, ({ calls }) =>
+    calls.slow("cuCtxSetLimit", named("limit", Constants.Limit, limit), integer("value", value))
   )
 
 export const getCacheConfig = (context: CudaContext): Answer<CacheConfig> =>
-  read(context, "cuCtxGetCacheConfig", (value) => nameOf(Constants.CacheConfig, value, "preferNone"))
+  askContext(context, ({ calls }) =>
+    nameOf(Constants.CacheConfig, calls.readInContext("cuCtxGetCacheConfig"), "preferNone")
+  )
 
 export const setCacheConfig = (context: CudaContext, config: CacheConfig): Answer<void> =>
-  runInContext(context, (core) => core.slow("cuCtxSetCacheConfig", named("config", Constants.CacheConfig, config)))
+  runInContext(context, ({ calls }) =>
+    calls.slow("cuCtxSetCacheConfig", named("config", Constants.CacheConfig, config))
+  )
 
 export const getSharedMemoryConfig = (context: CudaContext): Answer<SharedMemoryConfig> =>
-  read(context, "cuCtxGetSharedMemConfig", (value) => nameOf(Constants.SharedMemoryConfig, value, "defaultBankSize"))
+  askContext(context, ({ calls }) =>
+    nameOf(Constants.SharedMemoryConfig, calls.readInContext("cuCtxGetSharedMemConfig"), "defaultBankSize")
+  )
 
 /** Devices with a fixed bank size, which is all recent ones, accept this and ignore it. */
 export const setSharedMemoryConfig = (context: CudaContext, config: SharedMemoryConfig): Answer<void> =>
-  runInContext(context, (core) =>
-    core.slow("cuCtxSetSharedMemConfig", named("config", Constants.SharedMemoryConfig, config))
+  runInContext(context, ({ calls }) =>
+    calls.slow("cuCtxSetSharedMemConfig", named("config", Constants.SharedMemoryConfig, config))
   )
 
 /** The priorities that a stream can have. A lower number is a greater priority. */
@@ -73,9 +61,9 @@ export const streamPriorityRange = (
 export const memoryInfo = (context: CudaContext): Answer<{ readonly free: number; readonly total: number }> =>
   runInContext(context, function* (core) {
     const [free, total]: [Out, Out] = [[0], [0]]
-    yield* core.slow("cuMemGetInfo_v2", free, total)
+    yield* core.calls.slow("cuMemGetInfo_v2", free, total)
     return { free: free[0], total: total[0] }
   })
 
 /** Gives the memory of released buffers back to the device, for other libraries and processes. */
-export const trimMemory = (context: CudaContext): Answer<void> => runInContext(context, (core) => core.memory.trim())
+export const trimMemory = (context: CudaContext): Answer<void> => runInContext(context, (core) => core.allocator.trim())

@@ -1,36 +1,26 @@
-import type { PlatformError } from "@effect/platform/Error"
-import type { FileSystem } from "@effect/platform/FileSystem"
-import * as Context from "effect/Context"
+/** Reads the files that users name, through the `FileSystem` service. */
 import * as Effect from "effect/Effect"
-import { fileURLToPath } from "node:url"
-import { invalidArgument } from "../../errors/classify.js"
+import { localPath } from "../../compiler/localPath.js"
 import type { InvalidArgument } from "../../errors/CudaError.js"
 import { mustBe } from "../../errors/validate.js"
+import { mayRead } from "../../native/ffi/permissions.js"
+import { catchAll, type FileError, fileErrorReason, fileSystemKey, makeTag } from "./adapter/index.js"
+import type { FileSystem } from "./adapter/types.js"
+import { failure } from "./bridge.js"
 
 /**
- * The platform package's own tag, by its key. Importing the module would load Schema, and so slow the start of every
- * program that imports this package, files or no files.
+ * The service's own tag, by its key. Under Effect 3 its package may not be installed, and importing it would load
+ * Schema, and so slow the start of every program, files or no files.
  */
-export const FileSystemTag = Context.GenericTag<FileSystem>("@effect/platform/FileSystem")
-
-/** A path, or that of a `file:` URL such as `new URL("kernel.cu", import.meta.url)`. `undefined` for anything else. */
-export const localPath = (file: unknown): string | undefined => {
-  try {
-    const path = typeof file === "string" && !file.startsWith("file://") ? file : fileURLToPath(file as string | URL)
-    return path === "" || /[\0\r\n]/.test(path) ? undefined : path
-  } catch {
-    return undefined
-  }
-}
+export const FileSystemTag = makeTag<FileSystem>(fileSystemKey)
 
 export const pathOf = (file: string | URL): Effect.Effect<string, InvalidArgument> => {
   const path = localPath(file)
-  if (path !== undefined) return Effect.succeed(path)
-  return Effect.fail(invalidArgument(mustBe("file", "a path or a file: URL", file)))
+  return path === undefined ? failure(mustBe("file", "a path or a file: URL", file)) : Effect.succeed(path)
 }
 
-const explain = (error: PlatformError): string => {
-  const reason = error._tag === "SystemError" ? error.reason : undefined
+const explain = (error: FileError): string => {
+  const reason = fileErrorReason(error)
   if (reason === "NotFound") return "does not exist. Check the path; a relative one starts at the working directory."
   if (reason === "PermissionDenied") return "is not readable by this user. Check its permissions."
   return `could not be read (${error.message}). Check the path.`
@@ -45,8 +35,10 @@ export const readFile = <E>(
   Effect.gen(function* () {
     const fs = yield* FileSystemTag
     const fail = (problem: string) => Effect.fail(refuse(`${path} ${problem}`))
-    const orRefuse = <A>(step: Effect.Effect<A, PlatformError>) =>
-      Effect.catchAll(step, (error) => fail(explain(error)))
+    // A `FileSystem` need not be the disk, so the permission is only asked about once reading has failed.
+    const whyNot = (error: FileError) =>
+      mayRead(path) ? explain(error) : "cannot be read under Node's permission model. Grant it with --allow-fs-read."
+    const orRefuse = <A>(step: Effect.Effect<A, FileError>) => catchAll(step, (error) => fail(whyNot(error)))
     const { size, type } = yield* orRefuse(fs.stat(path))
     if (type !== "File") return yield* fail(`is not a regular file (it is of type ${type}). Give the path of a file.`)
     if (size > maxBytes) {

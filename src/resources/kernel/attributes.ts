@@ -2,7 +2,7 @@
 import type * as Effect from "effect/Effect"
 import { CacheConfig, FunctionAttribute } from "../../native/cuda/constants.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
-import type { Out } from "../../native/cuda/signatures.js"
+import type { Out } from "../../native/ffi/signature.js"
 import type { ResourceError } from "../../errors/CudaError.js"
 import type * as CudaContext from "../CudaContext.js"
 import { run } from "../internal/bridge.js"
@@ -51,12 +51,12 @@ export const setAttribute = (
 ): Effect.Effect<void, ResourceError> =>
   ask(kernel, (self) => {
     const checked = integer("value", value, ...named("name", ranges, name)(self))
-    self.core.call("cuFuncSetAttribute", self.raw, FunctionAttribute[name], checked)
+    self.core.calls.call("cuFuncSetAttribute", self.raw, FunctionAttribute[name], checked)
   })
 
 /** Overrides the context's cache preference for this kernel. */
 export const setCacheConfig = (kernel: Kernel, config: CudaContext.CacheConfig): Effect.Effect<void, ResourceError> =>
-  ask(kernel, ({ core, raw }) => core.call("cuFuncSetCacheConfig", raw, named("config", CacheConfig, config)))
+  ask(kernel, ({ core, raw }) => core.calls.call("cuFuncSetCacheConfig", raw, named("config", CacheConfig, config)))
 
 /** How well blocks of `block` threads fill the device. */
 export const occupancy = (
@@ -67,12 +67,11 @@ export const occupancy = (
     const read = (attribute: number) => core.device.constant(attribute)
     const block = integer("block", record("options", options).block, 1, read(DeviceAttribute.maxThreadsPerBlock))
     const sharedBytes = integer("sharedBytes", options.sharedBytes ?? 0, 0, INT_MAX)
-    const out: Out = [0]
-    core.callBound("cuOccupancyMaxActiveBlocksPerMultiprocessor", out, raw, block, sharedBytes)
+    const blocks = core.calls.readInContext("cuOccupancyMaxActiveBlocksPerMultiprocessor", raw, block, sharedBytes)
     return {
-      blocksPerMultiprocessor: out[0],
-      blocksPerDevice: out[0] * read(DeviceAttribute.multiprocessorCount),
-      fraction: (out[0] * block) / read(DeviceAttribute.maxThreadsPerMultiprocessor)
+      blocksPerMultiprocessor: blocks,
+      blocksPerDevice: blocks * read(DeviceAttribute.multiprocessorCount),
+      fraction: (blocks * block) / read(DeviceAttribute.maxThreadsPerMultiprocessor)
     }
   })
 
@@ -85,6 +84,6 @@ export const suggestBlockSize = (
     const sharedBytes = integer("sharedBytes", record("options", options).sharedBytes ?? 0, 0, INT_MAX)
     const maxBlock = options.maxBlock === undefined ? 0 : integer("maxBlock", options.maxBlock, 1, INT_MAX)
     const [minGrid, block]: [Out, Out] = [[0], [0]]
-    core.callBound("cuOccupancyMaxPotentialBlockSize", minGrid, block, raw, 0, sharedBytes, maxBlock)
+    core.calls.callInContext("cuOccupancyMaxPotentialBlockSize", minGrid, block, raw, 0, sharedBytes, maxBlock)
     return { block: block[0], minGrid: minGrid[0] }
   })

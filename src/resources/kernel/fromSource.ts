@@ -1,17 +1,18 @@
 /** From CUDA C++ to a launchable kernel in one step. */
-import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import type { InvalidArgument, ModuleLoadFailure, ResourceError, SymbolNotFound } from "../../errors/CudaError.js"
-import type { CompileError, Compiler, Options, Source } from "../Compiler.js"
 import { oneLine } from "../../compiler/request.js"
-import type { CudaContext } from "../CudaContext.js"
-import { run } from "../internal/bridge.js"
-import { checkSignature } from "../../engine/code/Kernel.js"
-import * as moduleSources from "../internal/moduleSources.js"
+import { checkSignature } from "../../engine/code/signature.js"
+import type { InvalidArgument, ModuleLoadFailure, ResourceError, SymbolNotFound } from "../../errors/CudaError.js"
 import { list, record } from "../../errors/validate.js"
-import { get, type Kernel } from "../Kernel.js"
+import type { CompileError, Compiler, Options, Source } from "../Compiler.js"
+import type { CudaContext } from "../CudaContext.js"
+import * as CudaModule from "../CudaModule.js"
+import type { FileSystem } from "../internal/adapter/types.js"
+import { attempt } from "../internal/bridge.js"
+import type { Kernel } from "../Kernel.js"
 import type * as Param from "../Param.js"
+import { get } from "./get.js"
 
 type Compiling<S extends ReadonlyArray<Param.Any>, R = never> = Effect.Effect<
   Kernel<Param.Values<S>>,
@@ -21,7 +22,7 @@ type Compiling<S extends ReadonlyArray<Param.Any>, R = never> = Effect.Effect<
 
 /** Checks what it can before the compile, and adds the kernel to `names` unless its name is already mangled. */
 const naming = (name: string, signature: ReadonlyArray<Param.Any>, options: Options = {}) =>
-  run<Options, InvalidArgument>(function* () {
+  attempt<Options, InvalidArgument>(() => {
     checkSignature(signature)
     const names = list("names", record("options", options).names ?? [])
     return oneLine("name", name).startsWith("_Z") ? options : { ...options, names: [...names, name] }
@@ -38,7 +39,7 @@ export const fromSource = <const S extends ReadonlyArray<Param.Any>>(
   options?: Options
 ): Compiling<S> =>
   naming(name, signature, options).pipe(
-    Effect.flatMap((named) => moduleSources.fromSource(source, named)),
+    Effect.flatMap((named) => CudaModule.fromSource(source, named)),
     Effect.flatMap((module) => get(module, name, signature))
   )
 
@@ -50,6 +51,6 @@ export const fromSourceFile = <const S extends ReadonlyArray<Param.Any>>(
   options?: Options
 ): Compiling<S, FileSystem> =>
   naming(name, signature, options).pipe(
-    Effect.flatMap((named) => moduleSources.fromSourceFile(file, named)),
+    Effect.flatMap((named) => CudaModule.fromSourceFile(file, named)),
     Effect.flatMap((module) => get(module, name, signature))
   )

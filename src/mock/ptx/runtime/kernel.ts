@@ -1,5 +1,5 @@
 /** What the translator hands to the scheduler. */
-import type { FaultLocation } from "../../../errors/CudaError.js"
+import type { FaultLocation } from "../../../errors/details.js"
 import type { Region } from "./region.js"
 import type { Site } from "./site.js"
 import type { Thread } from "./thread.js"

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs"
 import type { HostCopier } from "../../Backend.js"
 import { Burst, busyAt, taskAt, UNFINISHED } from "./burst.js"
 import type { Setup } from "./copyWorker.js"
-import type { DriverThread } from "../LibraryThread.js"
+import type { LibraryThread } from "../LibraryThread.js"
 import { type Guest, stopGuest } from "../threads.js"
 
 export const MAX_COPY_THREADS = 64
@@ -43,7 +43,7 @@ export class CopyThreads implements HostCopier {
 
   constructor(
     private readonly count: number,
-    private readonly driverThread: DriverThread
+    private readonly driverThread: LibraryThread
   ) {}
 
   warm(): boolean {
@@ -103,7 +103,7 @@ export class CopyThreads implements HostCopier {
     const { memory, words } = (this.burst ??= Burst.allocate(this.count))
     Atomics.store(words, busyAt(slot), 0)
     const setup: Setup = { memory, slot, spinMs: COPY_IDLE_SPIN_MS }
-    const worker = this.driverThread.host(new URL("./copyWorker.js", import.meta.url), setup)
+    const worker = this.driverThread.startGuest(new URL("./copyWorker.js", import.meta.url), setup)
     const current = () => this.workers.get(slot) === worker
     this.workers.set(slot, worker)
     worker.on("message", () => {

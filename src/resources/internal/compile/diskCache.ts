@@ -1,5 +1,4 @@
 /** Compiled images in a folder that processes share. Nothing here fails: trouble is a miss, and one warning. */
-import type { FileSystem } from "@effect/platform/FileSystem"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { randomBytes } from "node:crypto"
@@ -7,6 +6,9 @@ import { homedir } from "node:os"
 import { isAbsolute, join, resolve } from "node:path"
 import type { Output } from "../../../native/nvrtc/protocol.js"
 import { decodeEntry, encodeEntry } from "../../../compiler/cache/entry.js"
+import { mayRead, mayWrite } from "../../../native/ffi/permissions.js"
+import { catchAll } from "../adapter/index.js"
+import type { FileSystem } from "../adapter/types.js"
 
 export interface DiskCache {
   get(key: string): Effect.Effect<Output | undefined>
@@ -39,19 +41,24 @@ export const makeDiskCache = (fs: FileSystem, directory: string, maxBytes: numbe
     Effect.suspend(() => {
       if (warned) return Effect.void
       warned = true
-      return Effect.logWarning(
-        `Nvrtc: the cache in ${folder} cannot be used (${reason.message}). Set EFFECT_CUDA_CACHE to a folder of your own.`
-      )
+      const cure =
+        mayRead(folder) && mayWrite(folder)
+          ? "Set EFFECT_CUDA_CACHE to a folder of your own."
+          : "Grant it with Node's --allow-fs-read and --allow-fs-write."
+      return Effect.logWarning(`Nvrtc: the cache in ${folder} cannot be used (${reason.message}). ${cure}`)
     })
 
   /** Whoever can write an entry can run code on the GPU as this user, and whoever can read one has the kernel. */
-  const checkPrivate = Effect.flatMap(fs.stat(folder), ({ mode, uid }) => {
-    const me = process.geteuid?.()
-    if (me === undefined || Option.isNone(uid)) return Effect.void
-    if (uid.value !== me) return Effect.fail({ message: "it belongs to another user" })
-    if (mode & 0o022) return Effect.fail({ message: "other users can write to it" })
-    return mode & 0o077 ? fs.chmod(folder, 0o700) : Effect.void
-  })
+  const checkPrivate = Effect.flatMap(
+    fs.stat(folder),
+    ({ mode, uid }): Effect.Effect<void, { readonly message: string }> => {
+      const me = process.geteuid?.()
+      if (me === undefined || Option.isNone(uid)) return Effect.void
+      if (uid.value !== me) return Effect.fail({ message: "it belongs to another user" })
+      if (mode & 0o022) return Effect.fail({ message: "other users can write to it" })
+      return mode & 0o077 ? fs.chmod(folder, 0o700) : Effect.void
+    }
+  )
 
   const describe = (name: string) =>
     Effect.map(fs.stat(join(folder, name)), ({ mtime, size }) => {
@@ -60,7 +67,10 @@ export const makeDiskCache = (fs: FileSystem, directory: string, maxBytes: numbe
     })
 
   /** Another process may remove any file at any time. */
-  const describeAll = (names: ReadonlyArray<string>) => Effect.allSuccesses(names.map(describe), { concurrency: 8 })
+  const describeAll = (names: ReadonlyArray<string>) =>
+    Effect.forEach(names, (name) => Effect.option(describe(name)), { concurrency: 8 }).pipe(
+      Effect.map((found) => found.flatMap(Option.toArray))
+    )
   const remove = (name: string) => Effect.ignore(fs.remove(join(folder, name)))
 
   const trim = Effect.gen(function* () {
@@ -114,7 +124,7 @@ export const makeDiskCache = (fs: FileSystem, directory: string, maxBytes: numbe
       )
       sizes.set(`${key}.bin`, entry.length)
       yield* trim
-    }).pipe(Effect.catchAll(warnOnce))
+    })
 
-  return { get, set }
+  return { get, set: (key, output) => catchAll(set(key, output), warnOnce) }
 }

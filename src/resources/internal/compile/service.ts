@@ -8,25 +8,19 @@ import type { Architecture, Compiled, CompileError, Compiler } from "../../Compi
 import { parseDiagnostics } from "../../../compiler/diagnostics.js"
 import type { DiskCache } from "./diskCache.js"
 import { keyOf } from "../../../compiler/cache/entry.js"
-import { fromOutcome, fromThrown } from "../../../compiler/failures.js"
+import { explainThrown, fromOutcome } from "../../../compiler/failures.js"
 import { MemoryCache } from "../../../compiler/cache/MemoryCache.js"
 import type { Request } from "../../../compiler/request.js"
+import { catchAll } from "../adapter/index.js"
+import { failure } from "../bridge.js"
 import { makeSingleFlight } from "./singleFlight.js"
 
 const MEMORY_BYTES = 64 * 2 ** 20
 
-export const failWith = (thrown: unknown): Effect.Effect<never, CompileError> => {
-  const error = fromThrown(thrown)
-  return error === undefined ? Effect.die(thrown) : Effect.fail(error)
-}
+export const failWith = (thrown: unknown): Effect.Effect<never, CompileError> => failure(explainThrown(thrown))
 
 const attempt = <A>(task: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, CompileError> =>
-  Effect.async((resume, signal) => {
-    task(signal).then(
-      (value) => resume(Effect.succeed(value)),
-      (thrown) => resume(failWith(thrown))
-    )
-  })
+  catchAll(Effect.tryPromise({ try: task, catch: (thrown) => ({ thrown }) }), ({ thrown }) => failWith(thrown))
 
 interface Plan {
   readonly request: Request
@@ -71,7 +65,7 @@ export const makeCompiler = (toolchain: Toolchain, disk: DiskCache): Compiler =>
       // The first file found did not load and another did, so the key and the headers were the wrong library's.
       if (path !== identity.path) return yield* find(request)
       const outcome = yield* attempt((signal) => toolchain.compile(job, signal))
-      if (outcome.type !== "compiled") return yield* fromOutcome(job, path, outcome)
+      if (outcome.type !== "compiled") return yield* failWith(fromOutcome(job, path, outcome))
       if (key !== undefined) {
         memory.set(key, outcome.output)
         yield* disk.set(key, outcome.output)

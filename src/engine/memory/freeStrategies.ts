@@ -1,0 +1,83 @@
+/** How each kind of device memory is freed. */
+import { failing, type Task } from "../scheduling/task.js"
+import type { StreamImpl } from "../stream/Stream.js"
+import type { Allocation, FreeStrategy } from "./Allocation.js"
+import type { Pool } from "./Pool.js"
+
+/** A buffer of no elements has no memory. */
+export const emptyMemory: FreeStrategy = {
+  owned: true,
+  releasesInBackground: () => true,
+  free: () => undefined
+}
+
+/** Other native code may free its memory as soon as the scope has closed, so the scope waits for our work on it. */
+export const borrowedMemory: FreeStrategy = {
+  owned: false,
+  releasesInBackground: () => false,
+  free: (allocation) => allocation.unused()
+}
+
+/** Memory from `cuMemAlloc`, on a device that has no pools. */
+export const plainMemory: FreeStrategy = {
+  owned: true,
+  releasesInBackground: ({ core }) => core.session.isBusy(),
+  *free(allocation) {
+    const { calls, health } = allocation.core
+    yield* allocation.unused()
+    // After a reset the address may belong to a newer buffer.
+    if (yield* health.stillExists()) yield* calls.slow("cuMemFree_v2", allocation.address)
+  }
+}
+
+/** The stream that last used the memory if it can still take work, and otherwise the context's own. */
+const streamToFreeOn = ({ core, usage }: Allocation): StreamImpl => {
+  const last = usage.lastStream
+  return last !== undefined && last.ended === undefined && last.core === core ? last : core.stream
+}
+
+/** After a fault a full queue never empties, and nothing more runs, so there is no room to wait for. */
+const lacksRoom = (stream: StreamImpl): boolean =>
+  stream.admission.isCrowded() && stream.core.health.fault === undefined
+
+/** Memory from a context's pool. Its free is queued on a stream, behind the work that uses it. */
+export class PooledMemory implements FreeStrategy {
+  readonly owned = true
+
+  constructor(private readonly pool: Pool) {}
+
+  releasesInBackground(): boolean {
+    return true
+  }
+
+  free(allocation: Allocation): Task<void> | undefined {
+    try {
+      return this.tryFreeNow(allocation) ? undefined : this.freeLater(allocation)
+    } catch (error) {
+      return failing(error)
+    }
+  }
+
+  private tryFreeNow(allocation: Allocation): boolean {
+    const { core, usage } = allocation
+    if (core.pacer.locked || !core.health.exists()) return false
+    const stream = streamToFreeOn(allocation)
+    if (!usage.confinedTo(stream) || lacksRoom(stream)) return false
+    this.pool.queueFree(allocation, stream)
+    return true
+  }
+
+  private *freeLater(allocation: Allocation): Task<void> {
+    const { health } = allocation.core
+    // Work on a second stream is waited for here, because making one stream wait for the other would hold it up.
+    if ((yield* health.stillExists()) && !allocation.usage.confinedTo(streamToFreeOn(allocation))) {
+      yield* allocation.unused()
+    }
+    while (yield* health.stillExists()) {
+      const stream = streamToFreeOn(allocation)
+      if (!lacksRoom(stream)) return this.pool.queueFree(allocation, stream)
+      yield* stream.waits.drain(stream.progress.submitted)
+    }
+    this.pool.freeAtClose(allocation)
+  }
+}

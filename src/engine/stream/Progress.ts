@@ -1,0 +1,138 @@
+/**
+ * How far a stream has got. Each piece of queued work has a sequence number. A mark is an event that was recorded after
+ * some number, so querying the marks tells which numbers are done. Only this class changes the numbers.
+ */
+import { Status } from "../../errors/status.js"
+import type { StreamImpl } from "./Stream.js"
+
+export interface Mark {
+  readonly sequence: number
+  readonly event: number
+}
+
+export class Progress {
+  private queued = 0
+  private done = 0
+  private marked = 0
+  private markWanted = false
+  /** Oldest first. None is known to be done. */
+  private readonly marks: Array<Mark> = []
+
+  constructor(private readonly stream: StreamImpl) {}
+
+  /** The number of the latest work queued. */
+  get submitted(): number {
+    return this.queued
+  }
+
+  /** The number of the latest work known to be done. It is infinite once the stream can run nothing more. */
+  get completed(): number {
+    return this.done
+  }
+
+  /** The number of the latest mark. */
+  get lastMarked(): number {
+    return this.marked
+  }
+
+  /** Whether `requestMark` was called since the latest mark. */
+  get markRequested(): boolean {
+    return this.markWanted
+  }
+
+  /** Gives numbers to work that was just queued. */
+  count(operations = 1): void {
+    this.queued += operations
+  }
+
+  /** Notes that the work up to `sequence` is proved done. */
+  advance(sequence: number): void {
+    if (sequence > this.done) this.done = sequence
+    for (let mark = this.marks[0]; mark !== undefined && mark.sequence <= sequence; mark = this.marks[0]) {
+      this.marks.shift()
+      this.stream.core.events.giveBack(mark.event)
+    }
+  }
+
+  /** The context is gone, and its work and events with it. */
+  abandon(): void {
+    this.marks.length = 0
+    this.done = Infinity
+  }
+
+  /** A mark after all the work queued so far. It is recorded now, unless the latest mark is already there. */
+  mark(): Mark {
+    const { stream } = this
+    const last = this.marks.at(-1)
+    this.markWanted = false
+    if (last?.sequence === this.queued) return last
+    const event = stream.core.events.take()
+    try {
+      stream.enqueue("cuEventRecord", event, stream.raw)
+    } catch (error) {
+      stream.core.events.giveBack(event)
+      throw error
+    }
+    const mark = { sequence: this.queued, event }
+    this.marks.push(mark)
+    this.marked = mark.sequence
+    return mark
+  }
+
+  /** The earliest mark that covers `sequence`, made now if there is none. Nothing, if that work is known to be done. */
+  markFor(sequence: number): Mark | undefined {
+    if (sequence <= this.done) return undefined
+    return sequence > this.marked ? this.mark() : this.marks.find((mark) => mark.sequence >= sequence)
+  }
+
+  /** The mark that will be done first, made now if there is none. */
+  nextMark(): Mark {
+    return this.marks[0] ?? this.mark()
+  }
+
+  requestMark(): void {
+    this.markWanted = true
+  }
+
+  markIfRequested(): void {
+    if (this.markWanted && this.done < this.queued) this.mark()
+    this.markWanted = false
+  }
+
+  /** Queries the marks. `cuEventQuery` does not block while a slow call holds the driver's lock. */
+  refresh(): void {
+    for (let mark = this.marks[0]; mark !== undefined; mark = this.marks[0]) {
+      if (!this.stream.core.events.isDone(mark.event)) return
+      this.advance(mark.sequence)
+    }
+  }
+
+  /** Whether the marks show that `sequence` is done. A failed query counts as no: the wait that follows reports it. */
+  seemsPast(sequence: number): boolean {
+    try {
+      if (sequence > this.done && sequence <= this.marked) this.refresh()
+    } catch {
+      return false
+    }
+    return sequence <= this.done
+  }
+
+  /** Asks the driver whether everything on the stream is done, other native code's work included. */
+  query(): boolean {
+    const { stream } = this
+    const status = stream.status("cuStreamQuery", [stream.raw])
+    if (status === Status.NOT_READY) return false
+    stream.core.calls.check("cuStreamQuery", status)
+    this.advance(this.queued)
+    return true
+  }
+
+  /** A guess that never throws, for choosing between waiting for a release and leaving it to the background. */
+  looksIdle(): boolean {
+    try {
+      return this.done >= this.queued || !this.stream.core.health.exists() || this.query()
+    } catch {
+      return true
+    }
+  }
+}

@@ -1,0 +1,97 @@
+/** Loads the library that a descriptor describes. Making one of these loads nothing and starts no thread. */
+import { addressOf, bindCalls } from "./bindCalls.js"
+import type { Abi, Descriptor } from "./Descriptor.js"
+import { LibraryLoadError } from "./LibraryLoadError.js"
+import { LibraryThread } from "./LibraryThread.js"
+import { exportsSymbol, messageOf, openSharedLibrary, type SharedLibrary, useKoffiAddon } from "./sharedLibrary.js"
+import type { Api, Arguments, Signatures } from "./signature.js"
+import { warmUpMessagePorts } from "./threads.js"
+import { afterTimers } from "./turn.js"
+
+/** A library that this thread can call. Loading the same file again on the same thread gives the same object. */
+export interface LoadedLibrary<Calls extends Signatures> {
+  readonly path: string
+  readonly api: Api<Calls>
+  /** Whether the installed version exports the call. */
+  has(name: keyof Calls & string): boolean
+  /** The address of the buffer's first byte. It does not keep the buffer alive. */
+  addressOf(buffer: ArrayBufferLike): number
+}
+
+/** This thread's libraries, by interface and then by real path. */
+const loaded = new Map<object, Map<string, unknown>>()
+
+const bind = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Calls>): LoadedLibrary<Calls> => {
+  const exported = new Map<string, boolean>()
+  return {
+    path: shared.path,
+    api: bindCalls(shared, abi),
+    has(name) {
+      if (!exported.has(name)) exported.set(name, exportsSymbol(shared.handle, name))
+      return exported.get(name) === true
+    },
+    addressOf: (buffer) => addressOf(shared.koffi, buffer)
+  }
+}
+
+const bindOnce = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Calls>): LoadedLibrary<Calls> => {
+  const byPath = loaded.get(abi) ?? new Map<string, unknown>()
+  loaded.set(abi, byPath)
+  if (!byPath.has(shared.path)) byPath.set(shared.path, bind(shared, abi))
+  return byPath.get(shared.path) as LoadedLibrary<Calls>
+}
+
+export class NativeLibrary<Calls extends Signatures, Search> {
+  readonly thread: LibraryThread
+  private loading: Promise<LoadedLibrary<Calls>> | undefined
+
+  constructor(
+    private readonly descriptor: Descriptor<Calls, Search>,
+    private readonly search: Search
+  ) {
+    this.thread = new LibraryThread(descriptor.thread, descriptor.abi)
+  }
+
+  /** Never blocks the event loop. Success is remembered; a failure, a `LibraryLoadError`, is not. */
+  load(): Promise<LoadedLibrary<Calls>> {
+    this.loading ??= this.open().catch((error: unknown) => {
+      this.loading = undefined
+      throw error
+    })
+    return this.loading
+  }
+
+  /** Makes one call on the library's thread with a CUDA context current there, or none for 0. Calls run in order. */
+  async offload<N extends keyof Calls & string>(context: number, name: N, args: Arguments<Calls[N]>): Promise<number> {
+    await this.load()
+    return this.thread.call(context, name, args)
+  }
+
+  /** Stops the thread once its pending calls are done. A later `offload` starts it again. */
+  async close(): Promise<void> {
+    // A load that has not reached the thread yet would start it after it was stopped.
+    await Promise.allSettled([this.loading])
+    await this.thread.close()
+  }
+
+  /** Each step runs for the first time and takes a millisecond or so, so timers get a turn between any two. */
+  private async open(): Promise<LoadedLibrary<Calls>> {
+    const { abi } = this.descriptor
+    const candidates = await this.descriptor.candidates(this.search)
+    await afterTimers()
+    warmUpMessagePorts()
+    await afterTimers()
+    // The thread does the search and the slow first mapping. Opening the same name here only finds it loaded.
+    const { addon, candidate } = await this.thread.open(candidates).catch((error: unknown) => {
+      if (error instanceof LibraryLoadError) throw error
+      throw new LibraryLoadError([{ path: "the library's thread", reason: messageOf(error) }])
+    })
+    if (addon !== undefined) useKoffiAddon(addon)
+    const { library: shared, tried } = await openSharedLibrary([candidate], abi.landmark)
+    if (shared === undefined) throw new LibraryLoadError(tried)
+    await afterTimers()
+    const library = bindOnce(shared, abi)
+    await afterTimers()
+    return library
+  }
+}

@@ -1,0 +1,16 @@
+/** NVRTC, NVIDIA's run-time compiler. Its thread passes the calls on to a process: childMain.js says why. */
+import type { Descriptor } from "../ffi/Descriptor.js"
+import { candidates, type Search } from "./locate.js"
+import { NvrtcStatus, signatures } from "./signatures.js"
+
+export const nvrtc: Descriptor<typeof signatures, Search> = {
+  abi: {
+    calls: signatures,
+    slowCalls: ["nvrtcCompileProgram"],
+    landmark: "nvrtcVersion",
+    statuses: NvrtcStatus,
+    absentCallStatus: NvrtcStatus.INTERNAL_ERROR
+  },
+  candidates,
+  thread: () => new URL("./relayWorker.js", import.meta.url)
+}

@@ -1,0 +1,16 @@
+/** The adapter's part for `effect/Stream`. That module is large, so only `Pipeline` imports this. */
+import type { Effect } from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { forInstalled } from "./index.js"
+
+type UnwrapScoped = <A, E, R, E2, R2>(
+  make: Effect<Stream.Stream<A, E2, R2>, E, R>
+) => Stream.Stream<A, E | E2, R2 | Exclude<R, Scope>>
+
+/** The stream that an effect makes. What the effect acquired is released when the stream ends. */
+export const unwrapScoped: UnwrapScoped = forInstalled(
+  (module: { readonly unwrapScoped: UnwrapScoped }) => module.unwrapScoped,
+  (module: { readonly unwrap: UnwrapScoped }) => module.unwrap,
+  Stream
+)

@@ -1,0 +1,37 @@
+/** The services that this package keeps in a fiber, and how the engine's objects are read from them. */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import { type ContextImpl, contextOf } from "../../engine/context/Context.js"
+import type { Route } from "../../engine/stream/Route.js"
+import type { Backend } from "../../native/Backend.js"
+import type { CudaContext } from "../CudaContext.js"
+import { Driver } from "../Driver.js"
+import { type Caller, findService, makeTag, servicesOf, updateServices } from "./adapter/index.js"
+import type { Tag } from "./adapter/types.js"
+
+export const ContextTag = makeTag<CudaContext>("effect-cuda/CudaContext")
+
+const HoldTag = makeTag<object>("effect-cuda/Hold")
+
+const RouteTag = makeTag<Route>("effect-cuda/Route")
+
+/** The service must be there, as the caller's type says. If it is not, Effect words the defect. */
+const required = <Service>(caller: Caller, tag: Tag<Service>): Service =>
+  findService(caller, tag) ?? Context.get(servicesOf(caller) as Context.Context<Service>, tag)
+
+export const backendIn = (caller: Caller): Backend => required(caller, Driver).backend
+
+export const contextIn = (caller: Caller): ContextImpl => contextOf(required(caller, ContextTag))
+
+export const routeOf = (caller: Caller): Route | undefined => findService(caller, RouteTag)
+
+/** Runs the effect, and the fibers that it forks, on a route. */
+export const withRoute = <A, E, R>(effect: Effect.Effect<A, E, R>, route: Route): Effect.Effect<A, E, R> =>
+  updateServices(effect, (services) => Context.add(services, RouteTag, route))
+
+/**
+ * The services that make a context the `CudaContext`. Effect 3 skips providing services that are `Equal` to the present
+ * ones, as two holds on one context are, so a fresh object goes along to tell them apart.
+ */
+export const servicesFor = (context: CudaContext): Context.Context<CudaContext> =>
+  Context.add(Context.make(ContextTag, context), HoldTag, {})

@@ -1,0 +1,38 @@
+/** The part of `Kernel` that finds one in loaded code. */
+import type * as Effect from "effect/Effect"
+import { KernelImpl } from "../../engine/code/Kernel.js"
+import { LibraryImpl } from "../../engine/code/Library.js"
+import { ModuleImpl } from "../../engine/code/Module.js"
+import { checkSignature } from "../../engine/code/signature.js"
+import type { ModuleLoadFailure, ResourceError, SymbolNotFound } from "../../errors/CudaError.js"
+import { instance } from "../../errors/validate.js"
+import type { CudaContext } from "../CudaContext.js"
+import type { CudaLibrary } from "../CudaLibrary.js"
+import type { CudaModule } from "../CudaModule.js"
+import { run } from "../internal/bridge.js"
+import { contextIn } from "../internal/services.js"
+import type { Kernel } from "../Kernel.js"
+import type * as Param from "../Param.js"
+
+/** Finds a kernel, and checks the count and sizes of its parameters against the signature. */
+export const get: {
+  <const S extends ReadonlyArray<Param.Any>>(
+    module: CudaModule,
+    name: string,
+    signature: S
+  ): Effect.Effect<Kernel<Param.Values<S>>, ResourceError | SymbolNotFound>
+  <const S extends ReadonlyArray<Param.Any>>(
+    owner: CudaLibrary | CudaModule,
+    name: string,
+    signature: S
+  ): Effect.Effect<Kernel<Param.Values<S>>, ResourceError | SymbolNotFound | ModuleLoadFailure, CudaContext>
+} = (owner: CudaModule | CudaLibrary, name: string, signature: ReadonlyArray<Param.Any>) =>
+  run<KernelImpl, ResourceError | SymbolNotFound>(function* (caller) {
+    const layouts = checkSignature(signature)
+    const code =
+      owner instanceof LibraryImpl ? owner : instance("module", ModuleImpl, "a CudaModule or a CudaLibrary", owner)
+    const context = code instanceof LibraryImpl ? contextIn(caller) : code.context
+    const kernel = new KernelImpl(context, code, name, yield* code.findKernel(name, context), layouts)
+    yield* kernel.reserveStack()
+    return kernel
+  })
