@@ -16,6 +16,7 @@ const USAGE = `Usage: npm run bench -- [options]
   --skip a,b        leave these cases out
   --rounds N        rounds of each case (7)
   --json FILE       write the results there, after every case
+  --baseline DIST   run another build of this package beside the peers. Keep DIST inside the checkout, where it finds Effect
   --copy-threads N  threads for large copies, instead of the library's default
   --mock            rehearse on the mock driver, with tiny sizes and no peers
 
@@ -36,6 +37,7 @@ const readOptions = () => {
     skip: text,
     rounds: text,
     json: text,
+    baseline: text,
     "copy-threads": text,
     all: flag,
     mock: flag,
@@ -70,7 +72,8 @@ const mock = options.mock === true
 const settings = {
   mock,
   rounds: integer("rounds", 1, 1000) ?? (mock ? 2 : 7),
-  copyThreads: integer("copy-threads", 0, 64)
+  copyThreads: integer("copy-threads", 0, 64),
+  baseline: options.baseline
 }
 if (!existsSync(join(root, "dist/index.js"))) refuse("There is no dist/ to measure. Run `npm run build` first.")
 
@@ -85,7 +88,9 @@ const startField = async (): Promise<Missing | undefined> => {
   if (!chosen.some(({ needsGpu }) => needsGpu)) return undefined
   const problem: unknown = await field[OURS].start().catch((error: unknown) => error)
   if (problem instanceof Missing) return problem
-  await Promise.allSettled(chosen.flatMap(({ peers = [] }) => peers).map((peer) => field[peer].start()))
+  const peers = chosen.flatMap((one) => one.peers ?? [])
+  if (settings.baseline !== undefined) peers.push("baseline")
+  await Promise.allSettled(peers.map((peer) => field[peer].start()))
   return undefined
 }
 

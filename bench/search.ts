@@ -10,7 +10,7 @@ import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 import { parseArgs } from "node:util"
 import { NodeRuntime } from "@effect/platform-node"
-import { Array as Arr, Console, Duration, Effect, Either, Layer, Logger } from "effect"
+import { Array as Arr, Console, Duration, Effect, Layer, Logger } from "effect"
 import { Cuda, CudaEvent, Device, DeviceBuffer, Kernel, NativeDriver, Param } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { seededRow } from "../examples/vector-search/Corpus.js"
@@ -20,7 +20,7 @@ import type { Round } from "../examples/vector-search/load.js"
 import * as Query from "../examples/vector-search/Query.js"
 import { cosines, mistakes } from "../examples/vector-search/reference.js"
 import * as Server from "../examples/vector-search/Server.js"
-import { type Hits, type Service, VectorIndex } from "../examples/vector-search/VectorIndex.js"
+import { type Hits, VectorIndex } from "../examples/vector-search/VectorIndex.js"
 import { median } from "./library/measure.js"
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, quick: { type: "boolean" } } })
@@ -34,7 +34,7 @@ const CHECKED = 3
 const BATCHES = [4, 8, 32]
 
 const vectors = Arr.makeBy(64, (index) => Array.from(seededRow(2, index, new Float64Array(corpus.dimensions))))
-const queries = vectors.map((vector) => Either.getOrThrow(Query.parse({ vector, k: K }, corpus.dimensions)))
+const queries = vectors.map((vector) => Effect.runSync(Query.parse({ vector, k: K }, corpus.dimensions)))
 
 interface Row {
   readonly name: string
@@ -98,7 +98,7 @@ const bandwidths = Effect.fnUntraced(function* ({ matrix, module }: GpuIndex.Res
 }, Effect.scoped)
 
 /** The median time in microseconds from queries on the host to hits on the host. */
-const latency = Effect.fnUntraced(function* (index: Service, batch: number, count: number) {
+const latency = Effect.fnUntraced(function* (index: VectorIndex, batch: number, count: number) {
   const times: Array<number> = []
   for (let done = 0; done < count; done++) {
     const first = (done * batch) % queries.length
@@ -111,7 +111,7 @@ const latency = Effect.fnUntraced(function* (index: Service, batch: number, coun
 })
 
 /** Puts the checked queries to every kernel: alone, and last in a batch of each size. */
-const checkAnswers = Effect.fnUntraced(function* (index: Service, expected: ReadonlyArray<Float64Array>) {
+const checkAnswers = Effect.fnUntraced(function* (index: VectorIndex, expected: ReadonlyArray<Float64Array>) {
   for (const [which, scores] of expected.entries()) {
     for (const batch of [1, ...BATCHES]) {
       const answers = yield* index.search([...queries.slice(CHECKED, CHECKED + batch - 1), queries[which]!])

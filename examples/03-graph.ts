@@ -13,7 +13,7 @@ const program = Effect.gen(function* () {
   const spare = yield* DeviceBuffer.make("f32", CELLS)
   yield* DeviceBuffer.fill(yield* DeviceBuffer.slice(rod, 0, 1), 80)
 
-  const twoSteps = Effect.zipRight(
+  const twoSteps = Effect.andThen(
     Kernel.launch(diffuse, Kernel.cover(CELLS), rod, spare, CELLS),
     Kernel.launch(diffuse, Kernel.cover(CELLS), spare, rod, CELLS)
   )

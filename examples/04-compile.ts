@@ -35,7 +35,7 @@ const program = Effect.gen(function* () {
   const error = Math.max(...expected.map((value, index) => Math.abs(actual[index]! - value) / value))
   yield* Console.log(`${softmax.name} on ${rows} rows of ${columns}: largest relative error ${error.toExponential(1)}`)
   // Half precision keeps 11 bits.
-  if (!(error < 2 ** -10)) return yield* Effect.dieMessage("The kernel's result is wrong.")
+  if (!(error < 2 ** -10)) return yield* Effect.die(new Error("The kernel's result is wrong."))
 })
 
 run(

@@ -1,16 +1,18 @@
 /** One service with two implementations. The GPU's is used if this machine can run it, and the program is told why not. */
 import { readFileSync } from "node:fs"
-import { NodeRuntime } from "@effect/platform-node"
-import { Console, Context, Effect, Layer, Option } from "effect"
+import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
+import { Console, Effect, Layer, Option } from "effect"
 import { Cuda, CudaContext, type CudaError, CudaModule, DeviceBuffer } from "effect-cuda"
 import { Fallback, Kernel, NativeDriver, Param } from "effect-cuda"
+import { scopedLayer, service } from "./support/effect.js"
 
-class Vectors extends Context.Tag("Vectors")<
-  Vectors,
-  { readonly scale: (a: number, x: Float32Array) => Effect.Effect<Float32Array, CudaError.ResourceError> }
->() {}
+interface Vectors {
+  readonly scale: (a: number, x: Float32Array) => Effect.Effect<Float32Array, CudaError.ResourceError>
+}
 
-const OnGpu = Layer.scoped(
+const Vectors = service<Vectors>("Vectors")
+
+const OnGpu = scopedLayer(
   Vectors,
   Effect.gen(function* () {
     const context = yield* CudaContext.CudaContext

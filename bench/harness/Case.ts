@@ -36,7 +36,7 @@ export interface Contest {
  * the median of its samples. A contestant that fails drops out, and the others go on.
  */
 const alternate = async (session: Session, peers: ReadonlyArray<Peer>, contest: Contest): Promise<Row> => {
-  const names = [OURS, ...peers] as const
+  const names = [OURS, ...(session.baseline === undefined ? [] : (["baseline"] as const)), ...peers] as const
   await Promise.allSettled(names.map((name) => session.field[name].start()))
   const [count, size] = session.mock ? [2, contest.mockSize] : [contest.count, contest.size]
   const entries = names.map((name) => ({ name, values: [] as Array<number>, out: undefined as Result | undefined }))
@@ -44,7 +44,8 @@ const alternate = async (session: Session, peers: ReadonlyArray<Peer>, contest: 
     const first = round % entries.length
     for (const entry of [...entries.slice(first), ...entries.slice(0, first)]) {
       if (entry.out !== undefined) continue
-      const work = entry.name === OURS ? contest.work : (contest.peerWork ?? contest.work)
+      const isThisPackage = entry.name === OURS || entry.name === "baseline"
+      const work = isThisPackage ? contest.work : (contest.peerWork ?? contest.work)
       const request = { work, count, size, verify: round === 0 || round === session.rounds }
       try {
         const { value = [] } = await session.field[entry.name].run(request, ROUND_SECONDS)

@@ -6,12 +6,15 @@ import { fileURLToPath } from "node:url"
 import { type Command, Contestant, Missing } from "./Contestant.js"
 
 export const OURS = "effect-cuda"
-export type Peer = "C" | "CuPy" | "cuda.core"
+/** `baseline` is another build of this package. */
+export type Peer = "C" | "CuPy" | "cuda.core" | "baseline"
 
 export interface Settings {
   readonly mock: boolean
   readonly rounds: number
   readonly copyThreads: number | undefined
+  /** The dist/ folder of a build to compare with. */
+  readonly baseline?: string | undefined
 }
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
@@ -61,6 +64,7 @@ export const makeField = (settings: Settings): Record<typeof OURS | Peer, Contes
     new Contestant(settings.mock ? () => Promise.reject(new Missing("no peers on the mock")) : command)
   return {
     [OURS]: new Contestant(() => libraryCommand("contestant.js", settings)),
+    baseline: new Contestant(() => [...libraryCommand("contestant.js", settings), `--dist=${settings.baseline}`]),
     C: peer(buildC),
     CuPy: peer(() => python("CuPy")),
     "cuda.core": peer(() => python("cuda.core"))

@@ -3,16 +3,20 @@
  * measurement and dist/.
  */
 import { readFileSync } from "node:fs"
+import { pathToFileURL } from "node:url"
 import { parseArgs } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 
-export const entry = new URL("../../dist/index.js", import.meta.url)
+const { values } = parseArgs({
+  options: { mock: { type: "boolean" }, "copy-threads": { type: "string" }, dist: { type: "string" } }
+})
+
+export const entry =
+  values.dist === undefined ? new URL("../../dist/index.js", import.meta.url) : pathToFileURL(`${values.dist}/index.js`)
 
 /** @type {typeof import("effect-cuda")} */
 export const library = await import(entry.href)
-
-const { values } = parseArgs({ options: { mock: { type: "boolean" }, "copy-threads": { type: "string" } } })
 
 export const mock = values.mock === true
 

@@ -1,4 +1,5 @@
 /** The rows to search. They are f16, and need not have unit length. */
+import { setImmediate } from "node:timers/promises"
 import { Data, Effect } from "effect"
 import { Half } from "effect-cuda"
 import { MAX_DIMENSIONS } from "./layout.js"
@@ -88,7 +89,7 @@ export const slice = (corpus: Corpus, start: number, end: number): Effect.Effect
   })
 }
 
-const nextTurn = Effect.async<void>((resume) => void setImmediate(() => resume(Effect.void)))
+const nextTurn = Effect.promise(() => setImmediate())
 
 /** Visits the rows `step` at a time, and lets the event loop turn between visits. */
 export const inSlices = <E, R>(

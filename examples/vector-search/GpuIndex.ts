@@ -1,11 +1,12 @@
 /** An index whose matrix stays on the GPU. A batch costs one upload, two launches and one download. */
 import { readFileSync } from "node:fs"
-import { Array as Arr, Effect, Layer } from "effect"
+import { Array as Arr, Effect, SynchronizedRef } from "effect"
 import { CudaContext, CudaModule, CudaStream, DeviceBuffer, Kernel, Param } from "effect-cuda"
+import { scopedLayer } from "../support/effect.js"
 import * as Corpus from "./Corpus.js"
 import { CHUNK, GROUP, IN_FLIGHT, MAX_BATCH, MAX_K, SCANS } from "./layout.js"
 import type { Query } from "./Query.js"
-import { type Hits, SearchFailed, type Service, VectorIndex } from "./VectorIndex.js"
+import { type Hits, SearchFailed, VectorIndex } from "./VectorIndex.js"
 
 const { constPtr, ptr, u32 } = Param
 
@@ -77,11 +78,11 @@ export const make = Effect.fnUntraced(function* (resident: Resident) {
   const scores = yield* DeviceBuffer.make("f32", MAX_BATCH * groups * GROUP)
   const bests = yield* DeviceBuffer.make("u64", MAX_BATCH * groups)
   const pairs = yield* DeviceBuffer.make("u32", MAX_BATCH * MAX_K * 2)
-  const padded = new Float32Array(vectors.length)
   // The library orders single operations on a buffer. Keeping two batches out of each other's buffers is our job.
-  const exclusively = (yield* Effect.makeSemaphore(1)).withPermits(1)
+  // So a batch runs inside an update of this reference, and those run one at a time.
+  const scratch = yield* SynchronizedRef.make(new Float32Array(vectors.length))
 
-  const searchBatch = Effect.fnUntraced(function* (queries: ReadonlyArray<Query>) {
+  const searchBatch = Effect.fnUntraced(function* (queries: ReadonlyArray<Query>, padded: Float32Array) {
     const count = queries.length
     const k = Math.min(rows, Math.max(...queries.map((query) => query.k)))
     const { block, kernel, width } = scans.find((scan) => scan.width >= count) ?? scans.at(-1)!
@@ -97,13 +98,18 @@ export const make = Effect.fnUntraced(function* (resident: Resident) {
     return hitsOf(queries, k, yield* DeviceBuffer.download(yield* DeviceBuffer.slice(pairs, 0, count * k * 2)))
   })
 
-  const search = (queries: ReadonlyArray<Query>): ReturnType<Service["search"]> =>
+  const searchInTurn = (queries: ReadonlyArray<Query>) =>
+    SynchronizedRef.modifyEffect(scratch, (padded) =>
+      Effect.map(searchBatch(queries, padded), (hits) => [hits, padded] as const)
+    )
+
+  const search = (queries: ReadonlyArray<Query>): ReturnType<VectorIndex["search"]> =>
     queries.length > 0 && queries.length <= MAX_BATCH
-      ? Effect.mapError(exclusively(searchBatch(queries)), (cause) => new SearchFailed({ cause }))
+      ? Effect.mapError(searchInTurn(queries), (cause) => new SearchFailed({ cause }))
       : Effect.map(Effect.forEach(Arr.chunksOf(queries, MAX_BATCH), search), Arr.flatten)
 
   const { device } = yield* CudaContext.CudaContext
   return VectorIndex.of({ rows, dimensions, device: device.name, search })
 })
 
-export const layer = (corpus: Corpus.Corpus) => Layer.scoped(VectorIndex, Effect.flatMap(load(corpus), make))
+export const layer = (corpus: Corpus.Corpus) => scopedLayer(VectorIndex, Effect.flatMap(load(corpus), make))

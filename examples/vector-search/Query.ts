@@ -1,5 +1,5 @@
 /** A checked query. `parse` is the only way to make one, so an index can trust it. */
-import { Brand, Data, Either, Predicate } from "effect"
+import { Brand, Data, Effect } from "effect"
 import { MAX_K } from "./layout.js"
 
 export type Query = Brand.Brand<"Query"> & {
@@ -14,12 +14,14 @@ const DEFAULT_K = 10
 
 const brand = Brand.nominal<Query>()
 
-const refuse = (message: string) => Either.left(new InvalidQuery({ message }))
+const refuse = (message: string) => Effect.fail(new InvalidQuery({ message }))
 
 /** Checks `{ vector, k }`, and scales the vector to unit length. */
-export const parse = (input: unknown, dimensions: number): Either.Either<Query, InvalidQuery> => {
-  if (!Predicate.isRecord(input)) return refuse('send an object such as { "vector": [...], "k": 10 }')
-  const { k = DEFAULT_K, vector } = input
+export const parse = (input: unknown, dimensions: number): Effect.Effect<Query, InvalidQuery> => {
+  if (typeof input !== "object" || input === null || Array.isArray(input)) {
+    return refuse('send an object such as { "vector": [...], "k": 10 }')
+  }
+  const { k = DEFAULT_K, vector } = input as Record<string, unknown>
   if (typeof k !== "number" || !Number.isInteger(k) || k < 1 || k > MAX_K) {
     return refuse(`k must be an integer from 1 to ${MAX_K}`)
   }
@@ -40,5 +42,5 @@ export const parse = (input: unknown, dimensions: number): Either.Either<Query, 
   const length = Math.sqrt(squares)
   const unit = new Float32Array(dimensions)
   for (let index = 0; index < dimensions; index++) unit[index] = values[index]! / largest / length
-  return Either.right(brand({ vector: unit, k }))
+  return Effect.succeed(brand({ vector: unit, k }))
 }

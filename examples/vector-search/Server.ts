@@ -1,9 +1,8 @@
 /** The HTTP front of a `VectorIndex`. It listens on loopback only. */
+import { once } from "node:events"
 import * as Http from "node:http"
 import type { AddressInfo } from "node:net"
-import { HttpMiddleware, HttpRouter, HttpServerRequest, HttpServerResponse } from "@effect/platform"
-import { NodeHttpServer, NodeHttpServerRequest } from "@effect/platform-node"
-import { Data, Duration, Effect } from "effect"
+import { Data, Duration, Effect, Fiber, FiberSet } from "effect"
 import * as Batcher from "./Batcher.js"
 import { MAX_BATCH } from "./layout.js"
 import * as Query from "./Query.js"
@@ -14,37 +13,44 @@ export interface Options extends Batcher.Options {
   readonly port: number
   readonly maxBodyBytes: number
   /** How long shutdown waits for slow clients, once every accepted request has its answer. */
-  readonly grace: Duration.DurationInput
+  readonly grace: Duration.Duration
 }
 
 export const defaults: Options = {
   port: 0,
   maxBatch: MAX_BATCH,
-  maxDelay: "1 millis",
+  maxDelay: Duration.millis(1),
   capacity: 256,
   maxBodyBytes: 64 * 1024,
-  grace: "2 seconds"
+  grace: Duration.seconds(2)
 }
 
 class BodyTooLarge extends Data.TaggedError("BodyTooLarge")<{ readonly message: string }> {}
 
-/** `request.text` resets the connection at its size limit, so the client would never see the 413. This discards the rest. */
-const readBody = (limit: number) =>
-  Effect.flatMap(HttpServerRequest.HttpServerRequest, (request) =>
-    Effect.async<string, BodyTooLarge>((resume) => {
-      const source = NodeHttpServerRequest.toIncomingMessage(request)
-      const chunks: Array<Buffer> = []
-      let bytes = 0
-      const finish = () => resume(Effect.succeed(Buffer.concat(chunks).toString()))
-      const collect = (chunk: Buffer) => {
-        bytes += chunk.length
-        if (bytes <= limit) return void chunks.push(chunk)
-        source.off("data", collect).off("end", finish)
-        resume(Effect.fail(new BodyTooLarge({ message: `the body must be at most ${limit} bytes` })))
-      }
-      source.on("data", collect).on("end", finish)
-    })
-  )
+export class CannotListen extends Data.TaggedError("CannotListen")<{ readonly message: string }> {}
+
+interface Reply {
+  readonly status: number
+  readonly body: object
+  readonly headers?: Http.OutgoingHttpHeaders
+}
+
+/** Past the limit the rest is discarded. Resetting the connection would keep the client from seeing the 413. */
+const readBody = (request: Http.IncomingMessage, limit: number) =>
+  Effect.tryPromise({
+    try: () =>
+      new Promise<string>((resolve, reject) => {
+        const chunks: Array<Buffer> = []
+        let bytes = 0
+        request.on("data", (chunk: Buffer) => {
+          bytes += chunk.length
+          if (bytes <= limit) chunks.push(chunk)
+          else reject(new RangeError())
+        })
+        request.on("end", () => resolve(Buffer.concat(chunks).toString()))
+      }),
+    catch: () => new BodyTooLarge({ message: `the body must be at most ${limit} bytes` })
+  })
 
 const parseJson = (text: string) =>
   Effect.try({
@@ -52,11 +58,30 @@ const parseJson = (text: string) =>
     catch: () => new Query.InvalidQuery({ message: "the body must be JSON" })
   })
 
-const refusal = (status: number, error: string, headers: Record<string, string> = {}) =>
-  Effect.succeed(HttpServerResponse.unsafeJson({ error }, { status, headers }))
+const refusal = (status: number, error: string, headers: Http.OutgoingHttpHeaders = {}) =>
+  Effect.succeed<Reply>({ status, body: { error }, headers })
+
+const searchFailed = refusal(500, "the search failed. The server's log says why")
+
+const send = (server: Http.Server, response: Http.ServerResponse, { body, headers, status }: Reply) => {
+  const text = JSON.stringify(body)
+  if (!server.listening) response.setHeader("connection", "close")
+  response.writeHead(status, {
+    "content-type": "application/json",
+    "content-length": Buffer.byteLength(text),
+    ...headers
+  })
+  response.end(text)
+}
+
+const listen = (server: Http.Server, port: number) =>
+  Effect.tryPromise({
+    try: () => once(server.listen(port, "127.0.0.1"), "listening"),
+    catch: (cause) => new CannotListen({ message: String(cause) })
+  })
 
 /** Stops listening, lets `drain` finish, and then waits for the connections to end. */
-const shutDown = (server: Http.Server, drain: Effect.Effect<void>, grace: Duration.DurationInput) =>
+const shutDown = (server: Http.Server, drain: Effect.Effect<void>, grace: Duration.Duration) =>
   Effect.gen(function* () {
     const closed = new Promise((resolve) => server.close(resolve))
     yield* drain
@@ -75,39 +100,48 @@ export const start = Effect.fnUntraced(function* (overrides: Partial<Options> = 
     options
   )
 
-  const searchRoute = readBody(options.maxBodyBytes).pipe(
-    Effect.flatMap(parseJson),
-    Effect.flatMap((input) => Query.parse(input, dimensions)),
-    Effect.flatMap(batcher.submit),
-    Effect.map((hits) => HttpServerResponse.unsafeJson({ hits })),
-    Effect.catchTags({
-      InvalidQuery: ({ message }) => refusal(400, message),
-      BodyTooLarge: ({ message }) => refusal(413, message),
-      Unavailable: ({ message }) => refusal(503, message, { "retry-after": "1" }),
-      SearchFailed: () => refusal(500, "the search failed. The server's log says why")
+  const searchRoute = (request: Http.IncomingMessage) =>
+    readBody(request, options.maxBodyBytes).pipe(
+      Effect.flatMap(parseJson),
+      Effect.flatMap((input) => Query.parse(input, dimensions)),
+      Effect.flatMap(batcher.submit),
+      Effect.map((hits): Reply => ({ status: 200, body: { hits } })),
+      Effect.catchTags({
+        InvalidQuery: ({ message }) => refusal(400, message),
+        BodyTooLarge: ({ message }) => refusal(413, message),
+        Unavailable: ({ message }) => refusal(503, message, { "retry-after": "1" }),
+        SearchFailed: () => searchFailed
+      })
+    )
+  const statusRoute = Effect.map(batcher.stats, (stats) => ({
+    status: 200,
+    body: { device, rows, dimensions, ...stats }
+  }))
+
+  const replyTo = (request: Http.IncomingMessage): Effect.Effect<Reply> => {
+    const route = `${request.method} ${request.url?.split("?")[0]}`
+    if (route === "POST /search") return searchRoute(request)
+    return route === "GET /status" ? statusRoute : refusal(404, "use POST /search or GET /status")
+  }
+
+  const runFork = yield* FiberSet.makeRuntime()
+  const server = Http.createServer({ requestTimeout: 10_000 }, (request, response) => {
+    const replied = replyTo(request).pipe(
+      Effect.matchCauseEffect({
+        onSuccess: Effect.succeed,
+        onFailure: (defect) => Effect.andThen(Effect.logError("A request failed", defect), searchFailed)
+      }),
+      Effect.map((reply) => send(server, response, reply))
+    )
+    const fiber = runFork(Effect.interruptible(replied))
+    // A client that goes away gives up its place in the queue.
+    response.on("close", () => {
+      if (!response.writableEnded) runFork(Fiber.interrupt(fiber))
     })
-  )
-  const statusRoute = Effect.map(batcher.stats, (stats) =>
-    HttpServerResponse.unsafeJson({ device, rows, dimensions, ...stats })
-  )
+  })
+  // This is acquired last so that it is released first, while requests can still be answered or refused.
+  yield* Effect.acquireRelease(listen(server, options.port), () => shutDown(server, batcher.drain, options.grace))
 
-  const node = Http.createServer({ requestTimeout: 10_000 })
-  const app = HttpRouter.empty.pipe(
-    HttpRouter.post("/search", searchRoute),
-    HttpRouter.get("/status", statusRoute),
-    Effect.catchTag("RouteNotFound", () => refusal(404, "use POST /search or GET /status")),
-    Effect.map((response) =>
-      node.listening ? response : HttpServerResponse.setHeader(response, "connection", "close")
-    ),
-    // The platform interrupts a request's fiber when its client goes away.
-    Effect.interruptible
-  )
-
-  const server = yield* NodeHttpServer.make(() => node, { host: "127.0.0.1", port: options.port })
-  yield* HttpMiddleware.withTracerDisabledWhenEffect(server.serve(app), () => true)
-  // Added last so that it runs first, while the app is still there to refuse latecomers.
-  yield* Effect.addFinalizer(() => shutDown(node, batcher.drain, options.grace))
-
-  const { address, port } = node.address() as AddressInfo
+  const { address, port } = server.address() as AddressInfo
   return { url: `http://${address}:${port}`, port, stats: batcher.stats }
 })

@@ -1,5 +1,6 @@
 /** What the server needs of an index, whether it is on a GPU or on the CPU. */
-import { Context, Data, type Effect } from "effect"
+import { Data, type Effect } from "effect"
+import { service } from "../support/effect.js"
 import type { Shape } from "./Corpus.js"
 import type { Query } from "./Query.js"
 
@@ -18,11 +19,11 @@ export class SearchFailed extends Data.TaggedError("SearchFailed")<{ readonly ca
   }
 }
 
-export interface Service extends Shape {
+export interface VectorIndex extends Shape {
   /** The GPU's name, or "CPU". */
   readonly device: string
   /** Each query's `k` best rows, or all rows if there are fewer: the highest score first, then the lowest id. */
   readonly search: (queries: ReadonlyArray<Query>) => Effect.Effect<ReadonlyArray<Hits>, SearchFailed>
 }
 
-export class VectorIndex extends Context.Tag("vector-search/VectorIndex")<VectorIndex, Service>() {}
+export const VectorIndex = service<VectorIndex>("vector-search/VectorIndex")

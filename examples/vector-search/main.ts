@@ -1,20 +1,13 @@
 /** Serves a seeded corpus until it is interrupted. README.md lists the settings. */
-import { NodeRuntime } from "@effect/platform-node"
-import { Config, Console, Effect, Option } from "effect"
+import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
+import { Console, Effect } from "effect"
 import { NativeDriver } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import * as Backend from "./Backend.js"
 import * as Server from "./Server.js"
 import { VectorIndex } from "./VectorIndex.js"
 
-const settings = Config.all({
-  port: Config.integer("PORT").pipe(
-    Config.validate({ message: "Expected a port from 0 to 65535", validation: (port) => port >= 0 && port <= 65535 }),
-    Config.withDefault(8080)
-  ),
-  rows: Config.option(Config.integer("ROWS")),
-  mock: Config.withDefault(Config.boolean("MOCK"), false)
-})
+const { MOCK, PORT = "8080", ROWS } = process.env
 
 const serve = Effect.fnUntraced(function* (port: number) {
   const { device, dimensions, rows } = yield* VectorIndex
@@ -23,12 +16,10 @@ const serve = Effect.fnUntraced(function* (port: number) {
   return yield* Effect.never
 }, Effect.scoped)
 
-const main = Effect.flatMap(settings, ({ mock, port, rows }) => {
-  const corpus = (usual: number) => ({ rows: Option.getOrElse(rows, () => usual), dimensions: 384, seed: 1 })
-  const index = mock
-    ? Backend.layer(MockDriver.layer(), corpus(1_000))
-    : Backend.layer(NativeDriver.layer(), corpus(1_000_000), corpus(20_000))
-  return Effect.provide(serve(port), index)
-})
+const corpus = (usualRows: number) => ({ rows: Number(ROWS ?? usualRows), dimensions: 384, seed: 1 })
 
-NodeRuntime.runMain(main)
+const index = /^(true|yes|on|1)$/.test(MOCK ?? "")
+  ? Backend.layer(MockDriver.layer(), corpus(1_000))
+  : Backend.layer(NativeDriver.layer(), corpus(1_000_000), corpus(20_000))
+
+NodeRuntime.runMain(Effect.provide(serve(Number(PORT)), index))

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
-import type { Driver } from "../resources/Driver.js"
 import type { Code } from "../errors/FallbackReason.js"
 import * as Capability from "../resources/Capability.js"
 import { checkNeeds, decideChecked } from "../resources/capability/decide.js"
+import type { Driver } from "../resources/Driver.js"
 import { type Environment, type Problem, problemsOf } from "./problems.js"
 import { selfTest } from "./selfTest.js"
 

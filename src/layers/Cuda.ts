@@ -2,15 +2,15 @@
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
-import type { Driver } from "../resources/Driver.js"
 import type { InitError } from "../errors/CudaError.js"
+import { record } from "../errors/validate.js"
 import type { CudaContext } from "../resources/CudaContext.js"
 import * as Device from "../resources/Device.js"
-import { attempt } from "../resources/internal/bridge.js"
+import type { Driver } from "../resources/Driver.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
 import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
+import { attempt } from "../resources/internal/bridge.js"
 import { servicesFor } from "../resources/internal/services.js"
-import { record } from "../errors/validate.js"
 import * as PrimaryContext from "../resources/PrimaryContext.js"
 
 export interface Options {

@@ -1,9 +1,9 @@
 /** What happens around every call: argument checks, injected failures, waiting for the GPU, and the log. */
 import { setImmediate } from "node:timers/promises"
+import { Status } from "../errors/status.js"
 import type { Explanation } from "../native/Backend.js"
 import { type CallName, signatures } from "../native/cuda/signatures.js"
 import type { Representation } from "../native/ffi/signature.js"
-import { Status } from "../errors/status.js"
 import type { Calls } from "./calls/Calls.js"
 import { checkBindable, contextCalls } from "./calls/contexts.js"
 import { copyCalls } from "./calls/copies.js"

@@ -1,9 +1,9 @@
 /** The simulated driver: a `Backend`, and the controls that `MockDriver` offers over it. */
 import { setImmediate } from "node:timers/promises"
-import type { Backend, Library } from "../native/Backend.js"
-import { LibraryLoadError } from "../native/ffi/LibraryLoadError.js"
-import { type CallArgs, type CallName, type DriverApi, signatures } from "../native/cuda/signatures.js"
 import { isSticky } from "../errors/status.js"
+import type { Backend, Library } from "../native/Backend.js"
+import { type CallArgs, type CallName, type DriverApi, signatures } from "../native/cuda/signatures.js"
+import { LibraryLoadError } from "../native/ffi/LibraryLoadError.js"
 import { Dispatcher } from "./Dispatcher.js"
 import { leaksOf } from "./leaks.js"
 import { Machine } from "./Machine.js"

@@ -1,9 +1,9 @@
 /** What the driver's compiler and linker accept, and what they write in their logs. */
 import { isAscii } from "node:buffer"
-import { JitOption } from "../native/cuda/constants.js"
 import { ImageError, type ImageInfo, inspectImage } from "../compiler/image/index.js"
-import { readU64, writeU64 } from "../native/cuda/structs.js"
 import { Status } from "../errors/status.js"
+import { JitOption } from "../native/cuda/constants.js"
+import { readU64, writeU64 } from "../native/cuda/structs.js"
 import { demand } from "./calls/Calls.js"
 import type { Machine } from "./Machine.js"
 import { type Device, type Image, type KernelEntry, type Logs, refuse, type Unit } from "./model.js"

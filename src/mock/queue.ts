@@ -1,6 +1,6 @@
 /** How work gets onto a stream, or into the graph that the stream is capturing. */
-import { CaptureMode } from "../native/cuda/constants.js"
 import { Status } from "../errors/status.js"
+import { CaptureMode } from "../native/cuda/constants.js"
 import type { Machine } from "./Machine.js"
 import { type Capture, type Context, type Mark, refuse, type Stream, type Work } from "./model.js"
 import { isDone } from "./Scheduler.js"

@@ -1,7 +1,7 @@
 /** Runs a JavaScript stand-in for a kernel. */
-import { typedArrays } from "../native/elements.js"
-import { readU64 } from "../native/cuda/structs.js"
 import { Status } from "../errors/status.js"
+import { readU64 } from "../native/cuda/structs.js"
+import { typedArrays } from "../native/elements.js"
 import type { AddressSpace } from "./AddressSpace.js"
 import { messageOf } from "./faults.js"
 import { type Context, hex, refuse, Refusal } from "./model.js"

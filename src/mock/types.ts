@@ -1,7 +1,7 @@
 /** What a test gives the simulated driver and gets back from it. `MockDriver` re-exports these. */
+import type { StatusName } from "../errors/status.js"
 import type { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
 import type { CallName } from "../native/cuda/signatures.js"
-import type { StatusName } from "../errors/status.js"
 
 /** One simulated device. */
 export interface DeviceOptions {

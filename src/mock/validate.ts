@@ -1,7 +1,7 @@
 /** Checks of what a test passes to the mock. */
+import { Status, type StatusName } from "../errors/status.js"
 import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
 import { type CallName, signatures } from "../native/cuda/signatures.js"
-import { Status, type StatusName } from "../errors/status.js"
 import type { Code, DeviceOptions, Failure, Options } from "./types.js"
 
 export class BadOption extends Error {

@@ -2,14 +2,14 @@
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
-import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
-import type { Driver } from "./Driver.js"
+import { DeviceImpl, deviceOf } from "../engine/context/Device.js"
 import type { DriverError, InitError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
-import { attempt } from "./internal/bridge.js"
-import { askDevice, askDriver } from "./internal/ask.js"
-import { DeviceImpl, deviceOf } from "../engine/context/Device.js"
 import { INT_MAX, integer, named } from "../errors/validate.js"
+import { DeviceAttribute } from "../native/cuda/deviceAttributes.js"
+import type { Driver } from "./Driver.js"
+import { askDevice, askDriver } from "./internal/ask.js"
+import { attempt } from "./internal/bridge.js"
 
 export interface ComputeCapability {
   readonly major: number

@@ -1,6 +1,6 @@
 /** Converts between numbers and the bits that `f16` and `bf16` buffers hold. */
-import { toTagged } from "../errors/tagged.js"
 import { decodeHalf, encodeHalf, type HalfFormat, halfFormats } from "../engine/memory/half.js"
+import { toTagged } from "../errors/tagged.js"
 import { mustBe } from "../errors/validate.js"
 
 export type HalfType = "f16" | "bf16"

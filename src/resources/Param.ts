@@ -6,11 +6,11 @@
  * const signature = [Param.f32, Param.constPtr("f32"), Param.ptr("f32"), Param.i32] as const
  * ```
  */
-import type { DeviceBuffer } from "./DeviceBuffer.js"
-import type { ElementType, Scalar } from "./Element.js"
 import { MAX_PARAMETER_BYTES } from "../engine/code/LaunchBlock.js"
 import { alignUp, type Field, Kind, Layout, scalarLayouts } from "../engine/code/packing.js"
 import { show } from "../errors/validate.js"
+import type { DeviceBuffer } from "./DeviceBuffer.js"
+import type { ElementType, Scalar } from "./Element.js"
 
 declare const Accepts: unique symbol
 

@@ -1,12 +1,13 @@
 import { execFileSync } from "node:child_process"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Either, Option } from "effect"
+import { Effect, Option } from "effect"
 import { Capability, CudaContext, Device, Driver, NativeDriver } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { afterEach, vi } from "vitest"
 import { describeFake, watchWorkers } from "../native/fakeDriver.js"
 import { onBothDrivers } from "../support/drivers.js"
+import { itScopedLive, sidesOf } from "../support/effect.js"
 import { describeNvrtc, nvrtc } from "../support/nvrtc.js"
 import { findCompiler } from "../support/toolkit.js"
 
@@ -22,7 +23,7 @@ const failing = (call: MockDriver.Failure["call"], code: MockDriver.Failure["cod
 })
 
 onBothDrivers("Capability.probe", ({ layer }) => {
-  it.scopedLive("agrees with Device, and leaves the binding alone", () =>
+  itScopedLive("agrees with Device, and leaves the binding alone", () =>
     Effect.gen(function* () {
       const device = yield* Device.get(0)
       const { computeCapability, name, totalMemory, uuid } = device
@@ -61,7 +62,7 @@ describe("Capability.probe on a simulated machine", () => {
   })
 
   it("succeeds whichever of its calls fails, and however", async () => {
-    const calls = await on({}, Effect.zipRight(Capability.probe, MockDriver.calls))
+    const calls = await on({}, Effect.andThen(Capability.probe, MockDriver.calls))
     expect(calls.length).toBeGreaterThan(5)
     for (const { name } of calls) {
       for (const code of ["UNKNOWN", "OUT_OF_MEMORY", "ILLEGAL_ADDRESS", "NO_DEVICE"] as const) {
@@ -75,7 +76,7 @@ describe("Capability.probe on a simulated machine", () => {
   it("keeps the devices that it can read", async () => {
     const report = await on({ devices: [{}, {}], ...failing("cuDeviceGetAttribute", "UNKNOWN") }, Capability.probe)
     expect(report).toMatchObject({ devices: [{ ordinal: 1 }], brokenDevices: [{ ordinal: 0 }] })
-    expect(Either.getOrThrow(Capability.decide(report, { device: 1 })).ordinal).toBe(1)
+    expect(sidesOf(Capability.decide(report, { device: 1 })).value?.ordinal).toBe(1)
   })
 
   it("counts a device that has faulted as broken", async () => {
@@ -148,7 +149,7 @@ describe("Capability.decide", () => {
     ["verified kernels", {}, { requiredKernels: ["a"], verifiedKernels: ["b", "a"] }, "gpu"]
   ])("decides on %s", async (_, machine, needs, expected) => {
     const decision = Capability.decide(await on(machine, Capability.probe), needs)
-    expect(Either.match(decision, { onLeft: ({ code }) => code, onRight: () => "gpu" })).toBe(expected)
+    expect(sidesOf(decision).error?.code ?? "gpu").toBe(expected)
   })
 
   it.each<[unknown, string]>([

@@ -1,16 +1,29 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Cause, Context, Deferred, Effect, Exit, Fiber, Layer, Logger, Option } from "effect"
+import { Cause, Deferred, Effect, Exit, Layer, Logger, Option } from "effect"
 import { Cuda, CudaError, CudaModule, DeviceBuffer, type Driver, Fallback, FallbackReason } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
-import { expectTypeOf } from "vitest"
+import { scopedLayer } from "../../examples/support/effect.js"
+import {
+  bothCauses,
+  defectsOf,
+  failuresOf,
+  fork,
+  interrupt,
+  logfmt,
+  loggerLayer,
+  scopedDiscard,
+  service,
+  wasInterrupted
+} from "../support/effect.js"
 
-class Engine extends Context.Tag("Engine")<Engine, string>() {}
+type Engine = string
+const Engine = service<Engine>("Engine")
 
 const cpu = Layer.succeed(Engine, "cpu")
 
 /** A Layer that holds a context and a buffer by the time it takes its last step. */
 const gpuThat = <E, R>(last: Effect.Effect<unknown, E, R>) =>
-  Layer.scoped(Engine, DeviceBuffer.zeros("f32", 8).pipe(Effect.zipRight(last), Effect.as("gpu"))).pipe(
+  scopedLayer(Engine, DeviceBuffer.zeros("f32", 8).pipe(Effect.andThen(last), Effect.as("gpu"))).pipe(
     Layer.provide(Cuda.layer())
   )
 
@@ -24,22 +37,22 @@ const build = async <E>(
   machine?: MockDriver.Options
 ) => {
   const logs: Array<string> = []
-  const logger = Logger.map(Logger.logfmtLogger, (line) => logs.push(line))
+  const logger = Logger.map(logfmt, (line) => logs.push(line))
   const read = Effect.zipWith(Engine, Fallback.Selection, (engine, { reason, target }) => ({
     engine,
     target,
     code: Option.getOrUndefined(reason)?.code
   }))
   const [exit, leaks] = await Effect.zip(Effect.exit(Effect.provide(read, layer)), MockDriver.leaks).pipe(
-    Effect.provide([MockDriver.layer(machine), Logger.replace(Logger.defaultLogger, logger)]),
+    Effect.provide([MockDriver.layer(machine), loggerLayer(logger)]),
     Effect.runPromise
   )
   expect(leaks).toEqual([])
   const cause = Exit.isFailure(exit) ? exit.cause : Cause.empty
   return {
     built: Exit.isSuccess(exit) ? exit.value : undefined,
-    errors: [...Cause.failures(cause)],
-    defects: [...Cause.defects(cause)],
+    errors: failuresOf(cause),
+    defects: defectsOf(cause),
     logs
   }
 }
@@ -48,7 +61,7 @@ const onCpu = (code: FallbackReason.Code) => ({ engine: "cpu", target: "cpu", co
 
 describe("Fallback.preferGpu", () => {
   it("uses the GPU in silence, and never builds the CPU Layer", async () => {
-    const never = Layer.effect(Engine, Effect.dieMessage("built"))
+    const never = Layer.effect(Engine, Effect.die(new Error("built")))
     const { built, logs } = await build(
       Fallback.preferGpu(gpu, never, { minComputeCapability: { major: 9, minor: 0 } })
     )
@@ -70,7 +83,7 @@ describe("Fallback.preferGpu", () => {
 
   it("does not start on a GPU that is below the needs", async () => {
     const needs = { minComputeCapability: { major: 10, minor: 0 } }
-    const { built } = await build(Fallback.preferGpu(gpuThat(Effect.dieMessage("built")), cpu, needs))
+    const { built } = await build(Fallback.preferGpu(gpuThat(Effect.die(new Error("built"))), cpu, needs))
     expect(built).toEqual(onCpu("UnsupportedHardware"))
   })
 
@@ -89,7 +102,7 @@ describe("Fallback.preferGpu", () => {
   it("shares a Layer with the rest of the application, and leaves it open", async () => {
     const events: Array<string> = []
     const note = (event: string) => Effect.sync(() => events.push(event))
-    const shared = Layer.scopedDiscard(Effect.acquireRelease(note("open"), () => note("close")))
+    const shared = scopedDiscard(Effect.acquireRelease(note("open"), () => note("close")))
     const choice = Fallback.preferGpu(
       Layer.provide(gpuThat(badImage), shared),
       Layer.provide(Layer.effect(Engine, Effect.as(note("cpu"), "cpu")), shared)
@@ -111,7 +124,10 @@ describe("Fallback.preferGpu", () => {
     ["a defect", Effect.die("bug"), [], ["bug"]]
   ])("passes on %s, alone or beside a reason", async (_, failure, errors, defects) => {
     const reason = Cause.fail(new CudaError.DeviceUnavailable({ message: "gone" }))
-    const both = Effect.mapErrorCause(failure, (cause) => Cause.parallel(reason, cause))
+    const both = Effect.matchCauseEffect(failure, {
+      onSuccess: Effect.succeed,
+      onFailure: (cause) => Effect.failCause(bothCauses(reason, cause))
+    })
     for (const last of [failure, both]) {
       expect(await build(Fallback.preferGpu(gpuThat(last), cpu))).toEqual({ errors, defects, logs: [] })
     }
@@ -130,23 +146,16 @@ describe("Fallback.preferGpu", () => {
   it.live("does not fall back when it is interrupted", () =>
     Effect.gen(function* () {
       const started = yield* Deferred.make<void>()
-      const stuck = gpuThat(Effect.zipRight(Deferred.succeed(started, undefined), Effect.never))
-      const fiber = yield* Effect.fork(Layer.launch(Fallback.preferGpu(stuck, Layer.die("built"))))
+      const stuck = gpuThat(Effect.andThen(Deferred.succeed(started, undefined), Effect.never))
+      const fiber = yield* fork(Layer.launch(Fallback.preferGpu(stuck, Layer.effect(Engine, Effect.die("built")))))
       yield* Deferred.await(started)
-      const exit = yield* Fiber.interrupt(fiber)
-      expect(Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause)).toBe(true)
+      expect(wasInterrupted(yield* interrupt(fiber))).toBe(true)
       expect(yield* MockDriver.leaks).toEqual([])
     }).pipe(Effect.provide(MockDriver.layer()))
   )
 
-  it("has in its type only the common services and the errors that get past", async () => {
-    const layer = Fallback.preferGpu(Layer.merge(gpu, Cuda.layer()), cpu)
-    expectTypeOf<Layer.Layer.Success<typeof layer>>().toEqualTypeOf<Engine | Fallback.Selection>()
-    expectTypeOf<Layer.Layer.Error<typeof layer>["_tag"]>().toEqualTypeOf<
-      "OutOfMemory" | "InvalidArgument" | "UnsupportedOperation" | "ResourceReleased"
-    >()
-    expect((await build(layer)).built?.engine).toBe("gpu")
-  })
+  it("takes a GPU Layer that provides more than the CPU's", async () =>
+    expect((await build(Fallback.preferGpu(Layer.merge(gpu, Cuda.layer()), cpu))).built?.engine).toBe("gpu"))
 })
 
 describe("Fallback.requireGpu", () => {

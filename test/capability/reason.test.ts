@@ -1,8 +1,8 @@
 import { Option } from "effect"
 import { CudaError, FallbackReason } from "effect-cuda"
 import { describe, expect, it } from "vitest"
-import { toTagged } from "../../src/errors/tagged.js"
 import { Status, type StatusName } from "../../src/errors/status.js"
+import { toTagged } from "../../src/errors/tagged.js"
 import { CallError } from "../../src/errors/thrown.js"
 
 const codeOf = (error: unknown) => Option.getOrUndefined(FallbackReason.fromError(error))?.code

@@ -1,4 +1,4 @@
-import * as FastCheck from "effect/FastCheck"
+import * as FastCheck from "fast-check"
 import { describe, expect, it } from "vitest"
 import { MAX_LENGTH, sanitize } from "../../src/errors/sanitize.js"
 

@@ -1,10 +1,11 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, TestClock } from "effect"
+import { Effect, Fiber } from "effect"
 import { MockDriver } from "effect-cuda/testing"
 import { command } from "../../src/cli/command.js"
 import type { Diagnosis } from "../../src/cli/diagnose.js"
 import type { Environment } from "../../src/cli/problems.js"
 import { selfTest } from "../../src/cli/selfTest.js"
+import { adjustClock, fork, itScoped } from "../support/effect.js"
 
 const run = async (args: ReadonlyArray<string>, machine: MockDriver.Options = {}, env: Environment = {}) => {
   const all = Effect.all([command(args, env), MockDriver.leaks, MockDriver.violations, MockDriver.calls])
@@ -70,11 +71,11 @@ describe("doctor", () => {
   it("reports a driver older than CUDA 12", async () =>
     expect((await diagnose({ driverVersion: 11080 })).problems[0]).toMatchObject({ id: "old-driver" }))
 
-  it.scoped("gives up on a kernel that never finishes", () =>
+  itScoped("gives up on a kernel that never finishes", () =>
     Effect.gen(function* () {
       yield* MockDriver.hold()
-      const fiber = yield* Effect.fork(selfTest(0))
-      yield* TestClock.adjust("60 seconds")
+      const fiber = yield* fork(selfTest(0))
+      yield* adjustClock("60 seconds")
       expect(yield* Fiber.join(fiber)).toMatchObject({ message: expect.stringContaining("did not finish") })
     }).pipe(Effect.scoped, Effect.provide(MockDriver.layer()))
   )

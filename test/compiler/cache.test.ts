@@ -1,16 +1,18 @@
-import { NodeFileSystem } from "@effect/platform-node"
-import { Deferred, Effect, Exit, Fiber, Logger } from "effect"
+import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
+import { Deferred, Effect, Fiber, Logger } from "effect"
 import { Compiler, Nvrtc } from "effect-cuda"
 import * as fs from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import { FileSystem } from "@effect/platform/FileSystem"
 import { describe, expect, it } from "vitest"
-import type { Job, Output } from "../../src/native/nvrtc/protocol.js"
-import { type DiskCache, makeDiskCache } from "../../src/resources/internal/compile/diskCache.js"
 import { keyOf } from "../../src/compiler/cache/entry.js"
 import { MemoryCache } from "../../src/compiler/cache/MemoryCache.js"
+import type { Job, Output } from "../../src/native/nvrtc/protocol.js"
+import type { FileSystem } from "../../src/resources/internal/adapter/types.js"
+import { type DiskCache, makeDiskCache } from "../../src/resources/internal/compile/diskCache.js"
 import { makeSingleFlight } from "../../src/resources/internal/compile/singleFlight.js"
+import { FileSystemTag } from "../../src/resources/internal/readFile.js"
+import { fork, interrupt, loggerLayer, wasInterrupted } from "../support/effect.js"
 import { describeNvrtc, scratch } from "../support/nvrtc.js"
 import { alone, store, storing, toPtx } from "./helpers.js"
 
@@ -25,13 +27,10 @@ const output = (size: number, fill = 1): Output => ({
 
 /** A disk cache in `directory`, and the warnings that it logs. */
 const open = async (directory: string, maxBytes = 2 ** 20) => {
-  const system = await Effect.runPromise(Effect.provide(FileSystem, NodeFileSystem.layer))
+  const system = await Effect.runPromise(Effect.provide(FileSystemTag, NodeFileSystem.layer))
   const cache: DiskCache = makeDiskCache(system, directory, maxBytes)
   const warnings: Array<string> = []
-  const logger = Logger.replace(
-    Logger.defaultLogger,
-    Logger.make(({ message }) => void warnings.push(String(message)))
-  )
+  const logger = loggerLayer(Logger.make(({ message }) => void warnings.push(String(message))))
   const folder = join(directory, "compiled")
   return {
     folder,
@@ -155,7 +154,7 @@ describe("shared work", () => {
       Effect.onInterrupt(() => Deferred.succeed(stopped, undefined))
     )
     const call = makeSingleFlight<number, never>()("key", work)
-    const callers = [yield* Effect.fork(call), yield* Effect.fork(call)] as const
+    const callers = [yield* fork(call), yield* fork(call)] as const
     yield* Deferred.await(started)
     return { call, callers, events, gate, stopped }
   })
@@ -164,7 +163,7 @@ describe("shared work", () => {
     Effect.runPromise(
       Effect.gen(function* () {
         const { callers, events, gate } = yield* setUp
-        expect(Exit.isInterrupted(yield* Fiber.interrupt(callers[0]))).toBe(true)
+        expect(wasInterrupted(yield* interrupt(callers[0]))).toBe(true)
         yield* Deferred.succeed(gate, 7)
         expect([yield* Fiber.join(callers[1]), events]).toEqual([7, ["run"]])
       })
@@ -212,12 +211,12 @@ describeNvrtc("a compiler's cache", () => {
     let writes = 0
     const counting = (system: FileSystem): FileSystem => ({
       ...system,
-      rename: (from, to) => Effect.tap(system.rename(from, to), () => writes++)
+      rename: (from, to) => Effect.tap(system.rename(from, to), () => Effect.sync(() => writes++))
     })
     const results = await alone(
       Effect.all(requests, { concurrency: "unbounded" }).pipe(
         Effect.provide(Nvrtc.layerWithDiskCache({ directory: path() })),
-        Effect.updateService(FileSystem, counting)
+        Effect.updateService(FileSystemTag, counting)
       )
     )
     expect([writes, new Set(results.map(({ image }) => image)).size]).toEqual([1, 1])
@@ -225,7 +224,7 @@ describeNvrtc("a compiler's cache", () => {
 
   it("cannot be changed through a result", async () => {
     const compile = Compiler.compile(storing(1), { architecture: "sm_80" })
-    const spoil = Effect.tap(compile, ({ image }) => void (image as Uint8Array).fill(0))
+    const spoil = Effect.tap(compile, ({ image }) => Effect.sync(() => (image as Uint8Array).fill(0)))
     expect((await alone(Effect.andThen(spoil, compile))).image[0]).toBe(0x7f)
   })
 })

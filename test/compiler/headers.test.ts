@@ -18,8 +18,8 @@ describe("finding includes", () => {
 
   it("sees directives however they are spaced", () => {
     const text =
-      '#include "a"\n  # include<b>\n/* c */ #/**/include \\\n"c"\n#if __has_include( <d> )\nchar q = \'"\'; /*\n*/\n#include "e"'
-    expect(names(text)).toEqual(["a", "b", "c", "d", "e"])
+      '#include "a"\n  # include<b>\n/* c */ #/**/include \\\n"c"\n#if __has_include( <d> )\nchar q = \'"\'; /*\n*/\n#include "e"\n%:include "f"'
+    expect(names(text)).toEqual(["a", "b", "c", "d", "e", "f"])
   })
 
   it("passes over comments and strings", () => {

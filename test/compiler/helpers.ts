@@ -1,7 +1,7 @@
-import { NodeFileSystem } from "@effect/platform-node"
-import type { FileSystem } from "@effect/platform/FileSystem"
+import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
 import { Effect, Layer } from "effect"
 import { Compiler, Nvrtc } from "effect-cuda"
+import type { FileSystem } from "../../src/resources/internal/adapter/types.js"
 
 export const store = 'extern "C" __global__ void store(int* out) { *out = VALUE; }\n'
 

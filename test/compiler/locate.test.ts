@@ -1,10 +1,11 @@
-import { ConfigProvider, Effect, Layer } from "effect"
+import { Effect, Layer } from "effect"
 import { Nvrtc } from "effect-cuda"
 import { symlinkSync } from "node:fs"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { probeNvrtc } from "../../src/native/nvrtc/index.js"
 import { candidates } from "../../src/native/nvrtc/locate.js"
 import { toolkitFolders } from "../../src/native/nvrtc/toolkitHeaders.js"
+import { configLayer } from "../support/effect.js"
 import { describeNvrtc, nvrtc, scratch } from "../support/nvrtc.js"
 import { alone, storing, toPtx } from "./helpers.js"
 
@@ -80,7 +81,7 @@ describe("the search for headers", () => {
 describe("a missing NVRTC", () => {
   it.each(["absent.so", "libnvrtc.so.13"])("is LibraryMissing, with how to install it: %s", async (name) => {
     const library = scratch({ "libnvrtc.so.13": "not a library" })(name)
-    const config = Layer.setConfigProvider(ConfigProvider.fromJson({ EFFECT_CUDA_NVRTC: library }))
+    const config = configLayer({ EFFECT_CUDA_NVRTC: library })
     expect(await alone(Effect.flip(toPtx(storing(1))), Layer.provide(Nvrtc.layer(), config))).toMatchObject({
       _tag: "LibraryMissing",
       library: "nvrtc",
@@ -107,9 +108,7 @@ describeNvrtc("an installed NVRTC", () => {
     symlinkSync(nvrtc!.path, path("good/lib/libnvrtc.so.13"))
     onTestFinished(() => void vi.unstubAllEnvs())
     vi.stubEnv("CUDA_HOME", path("broken")).stubEnv("CUDA_PATH", path("good"))
-    const layer = Nvrtc.layerWithDiskCache({ directory: path("cache") }).pipe(
-      Layer.provide(Layer.setConfigProvider(ConfigProvider.fromJson({})))
-    )
+    const layer = Nvrtc.layerWithDiskCache({ directory: path("cache") }).pipe(Layer.provide(configLayer({})))
     const origin = Effect.map(toPtx(storing(1)), ({ origin }) => origin)
     expect([await alone(origin, layer), await alone(origin, layer)]).toEqual(["compiler", "disk"])
   })

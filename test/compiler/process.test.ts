@@ -1,10 +1,11 @@
-import { Effect, Exit, Fiber } from "effect"
+import { Effect, Fiber } from "effect"
 import { Compiler } from "effect-cuda"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { readdirSync, readFileSync } from "node:fs"
 import { fileURLToPath } from "node:url"
 import { beforeEach, expect, it, onTestFinished } from "vitest"
+import { fork, interrupt, wasInterrupted } from "../support/effect.js"
 import { describeNvrtc } from "../support/nvrtc.js"
 import { alone, endless, storing, toPtx } from "./helpers.js"
 
@@ -33,10 +34,10 @@ describeNvrtc("compiler processes", () => {
   it("stop on interruption, running or queued, and leave the way clear", async () => {
     const program = Effect.gen(function* () {
       yield* toPtx(storing(1))
-      const fibers = yield* Effect.forEach([0, 1, 2, 3, 4, 5], (index) => Effect.fork(slow(index)))
+      const fibers = yield* Effect.forEach([0, 1, 2, 3, 4, 5], (index) => fork(slow(index)))
       yield* Effect.sleep(500)
-      const exits = yield* Effect.forEach(fibers, Fiber.interrupt, { concurrency: "unbounded" })
-      expect(exits.every(Exit.isInterrupted)).toBe(true)
+      const exits = yield* Effect.forEach(fibers, interrupt, { concurrency: "unbounded" })
+      expect(exits.every(wasInterrupted)).toBe(true)
       yield* Effect.promise(() => eventually(() => childrenOf(process.pid)).toEqual([]))
       return yield* toPtx(storing(2))
     })
@@ -53,7 +54,7 @@ describeNvrtc("compiler processes", () => {
   it("may die without harm to the application or to the next compile", async () => {
     const program = Effect.gen(function* () {
       yield* toPtx(storing(1))
-      const fiber = yield* Effect.fork(Effect.flip(slow(0)))
+      const fiber = yield* fork(Effect.flip(slow(0)))
       yield* Effect.sleep(200)
       for (const pid of childrenOf(process.pid)) process.kill(pid, "SIGKILL")
       return [yield* Fiber.join(fiber), (yield* toPtx(storing(2))).origin]

@@ -1,7 +1,7 @@
-import type { FileSystem } from "@effect/platform/FileSystem"
 import { Effect, ManagedRuntime } from "effect"
 import type { Compiler } from "effect-cuda"
 import { afterAll } from "vitest"
+import type { FileSystem } from "../../src/resources/internal/adapter/types.js"
 import { withFiles } from "./helpers.js"
 
 /** One compiler for the tests of a file. */

@@ -1,7 +1,19 @@
-import { expect } from "@effect/vitest"
-import { Effect, Fiber, Scope } from "effect"
-import { CudaContext, CudaStream, Device, DeviceBuffer, type Element, Half, Kernel, PinnedBuffer } from "effect-cuda"
-import { conformance, fails, loadKernels, one, read, refuses, stall, untyped } from "../support/conformance.js"
+import { expect, it } from "@effect/vitest"
+import { Effect, Fiber, Layer } from "effect"
+import {
+  Cuda,
+  CudaContext,
+  CudaStream,
+  Device,
+  DeviceBuffer,
+  type Element,
+  Half,
+  Kernel,
+  PinnedBuffer
+} from "effect-cuda"
+import { conformance, fails, loadKernels, one, read, refuses, untyped } from "../support/conformance.js"
+import { fork, inScope, yieldNow } from "../support/effect.js"
+import { stall } from "../support/stall.js"
 
 const samples: {
   [T in Element.ElementType]: readonly [Element.HostArray<T>, Element.Scalar<T>, Element.HostArray<T>[number]]
@@ -25,7 +37,7 @@ const ramp = (length: number) => Int32Array.from({ length }, (_, index) => Math.
 const same = (a: Int32Array, b: Int32Array) =>
   Buffer.from(a.buffer, a.byteOffset, a.byteLength).equals(Buffer.from(b.buffer, b.byteOffset, b.byteLength))
 
-conformance("device buffers", ({ test }) => {
+conformance("device buffers", ({ driver, test }) => {
   test("hold every element type", () =>
     Effect.forEach(Object.keys(samples) as Array<Element.ElementType>, (type) =>
       Effect.gen(function* () {
@@ -101,6 +113,22 @@ conformance("device buffers", ({ test }) => {
       { concurrency: "unbounded" }
     ))
 
+  it("take a Float16Array as f16, and as nothing else", async (context) => {
+    if (typeof Float16Array === "undefined") context.skip("this runtime has no Float16Array")
+    const values = [-1, 0.5, 65504]
+    await Effect.gen(function* () {
+      const buffer = yield* DeviceBuffer.from(Float16Array.from(values))
+      expect([buffer.type, yield* DeviceBuffer.download(buffer)]).toEqual(["f16", Half.encode("f16", values)])
+      yield* DeviceBuffer.upload(buffer, Float16Array.of(1, 2, 0.25))
+      expect(yield* DeviceBuffer.download(buffer, new Float16Array(3))).toEqual(Float16Array.of(1, 2, 0.25))
+      expect((yield* DeviceBuffer.from(new Float16Array(1), "f16")).type).toBe("f16")
+      for (const type of ["bf16", "u16"] as const) {
+        yield* refuses(DeviceBuffer.from(untyped(new Float16Array(1)), type), "array")
+        yield* refuses(DeviceBuffer.download(yield* DeviceBuffer.make(type, 1), untyped(new Float16Array(1))), "array")
+      }
+    }).pipe(Effect.scoped, Effect.provide(Layer.provide(Cuda.layer(), driver.layer)), Effect.runPromise)
+  })
+
   test("refuse an array that is detached during a copy", () =>
     Effect.gen(function* () {
       const kernels = yield* loadKernels
@@ -108,8 +136,8 @@ conformance("device buffers", ({ test }) => {
       for (const copy of [DeviceBuffer.upload<"i32">, DeviceBuffer.download<"i32", Int32Array>]) {
         const resume = yield* stall(kernels, yield* CudaStream.current)
         const array = ramp(2 ** 24)
-        const fiber = yield* Effect.fork(copy(buffer, array) as Effect.Effect<unknown, unknown>)
-        yield* Effect.yieldNow()
+        const fiber = yield* fork(copy(buffer, array) as Effect.Effect<unknown, unknown>)
+        yield* yieldNow
         structuredClone(array.buffer, { transfer: [array.buffer] })
         yield* resume
         yield* refuses(Fiber.join(fiber), "array")
@@ -174,16 +202,16 @@ conformance("device buffers", ({ test }) => {
       const seen: Array<DeviceBuffer.DeviceBuffer<"i32">> = []
       const use = (buffer: DeviceBuffer.DeviceBuffer<"i32">) => (
         seen.push(buffer),
-        Effect.zipRight(DeviceBuffer.fill(buffer, 5), read(buffer))
+        Effect.andThen(DeviceBuffer.fill(buffer, 5), read(buffer))
       )
       expect(yield* DeviceBuffer.withTemporary("i32", 2, use)).toEqual([5, 5])
       expect(
         yield* Effect.flip(
-          DeviceBuffer.withTemporary("i32", 2, (buffer) => Effect.zipRight(use(buffer), Effect.fail("no")))
+          DeviceBuffer.withTemporary("i32", 2, (buffer) => Effect.andThen(use(buffer), Effect.fail("no")))
         )
       ).toBe("no")
       yield* Effect.timeoutOption(
-        DeviceBuffer.withTemporary("i32", 2, (buffer) => Effect.zipRight(use(buffer), Effect.never)),
+        DeviceBuffer.withTemporary("i32", 2, (buffer) => Effect.andThen(use(buffer), Effect.never)),
         50
       )
       for (const buffer of seen) yield* fails(read(buffer), "ResourceReleased")
@@ -261,7 +289,7 @@ conformance("pinned buffers", ({ test }) => {
       const buffer = yield* DeviceBuffer.zeros("i32", 2)
       const [pinned, resume] = yield* Effect.scopedWith((scope) =>
         Effect.gen(function* () {
-          const pinned = yield* Scope.extend(PinnedBuffer.make("i32", 2), scope)
+          const pinned = yield* inScope(PinnedBuffer.make("i32", 2), scope)
           pinned.array.set([3, 4])
           const resume = yield* stall(kernels, yield* CudaStream.current)
           yield* DeviceBuffer.copy({ from: pinned, to: buffer })

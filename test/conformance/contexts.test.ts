@@ -1,7 +1,8 @@
 import { expect } from "@effect/vitest"
-import { Config, ConfigProvider, Effect, Equal, Option } from "effect"
+import { Effect, Equal, Option } from "effect"
 import { ContextCache, Cuda, CudaContext, CudaStream, Device, DeviceBuffer, Kernel, PrimaryContext } from "effect-cuda"
 import { conformance, fails, loadKernels, manualScope, one, read, refuses, untyped } from "../support/conformance.js"
+import { configLayer, integerConfig } from "../support/effect.js"
 
 const device0 = Device.get(0)
 const explicit = Effect.flatMap(device0, CudaContext.make)
@@ -149,12 +150,9 @@ conformance("contexts", ({ bare, test }) => {
 
   bare("come from configuration", () =>
     Effect.gen(function* () {
-      const layer = Cuda.layerConfig({ device: Config.integer("GPU") })
+      const layer = Cuda.layerConfig({ device: integerConfig("GPU") })
       const on = (ordinal: string) =>
-        CudaContext.CudaContext.pipe(
-          Effect.provide(layer),
-          Effect.withConfigProvider(ConfigProvider.fromJson({ GPU: ordinal }))
-        )
+        CudaContext.CudaContext.pipe(Effect.provide(layer), Effect.provide(configLayer({ GPU: String(ordinal) })))
       expect((yield* on("0")).ownership).toBe("primary")
       yield* fails(on("99"), "DeviceUnavailable")
     })

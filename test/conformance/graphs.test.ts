@@ -1,7 +1,9 @@
 import { expect } from "@effect/vitest"
 import { Deferred, Effect, Fiber, Option } from "effect"
 import { CudaContext, CudaEvent, CudaGraph, CudaStream, DeviceBuffer, Kernel, PinnedBuffer } from "effect-cuda"
-import { conformance, fails, loadKernels, manualScope, one, read, stall } from "../support/conformance.js"
+import { conformance, fails, loadKernels, manualScope, one, read } from "../support/conformance.js"
+import { fork } from "../support/effect.js"
+import { stall } from "../support/stall.js"
 
 const counter = Effect.gen(function* () {
   const kernels = yield* loadKernels
@@ -55,7 +57,7 @@ conformance("graphs", ({ test }) => {
       yield* CudaGraph.update(graph, add(2, other))
       yield* CudaGraph.launch(graph)
       yield* CudaGraph.update(graph, add(5, other))
-      expect(yield* Effect.flip(CudaGraph.update(graph, Effect.zipRight(add(9), Effect.fail("no"))))).toBe("no")
+      expect(yield* Effect.flip(CudaGraph.update(graph, Effect.andThen(add(9), Effect.fail("no"))))).toBe("no")
       yield* CudaGraph.launch(graph)
       yield* resume
       expect([yield* read(data), yield* read(other), graph.size]).toEqual([[2], [7], 5])
@@ -66,10 +68,10 @@ conformance("graphs", ({ test }) => {
       const { add, data } = yield* counter
       const other = yield* DeviceBuffer.zeros("i32", 1)
       const [started, finished] = [yield* Deferred.make<void>(), yield* Deferred.make<void>()]
-      const capture = yield* Effect.fork(
-        CudaGraph.capture(Effect.all([add(1), Deferred.succeed(started, undefined), finished, add(1)]))
+      const capture = yield* fork(
+        CudaGraph.capture(Effect.all([add(1), Deferred.succeed(started, undefined), Deferred.await(finished), add(1)]))
       )
-      yield* started
+      yield* Deferred.await(started)
       yield* Effect.all([add(10, other), CudaContext.synchronize(other.context)])
       expect(yield* read(other)).toEqual([10])
       yield* Deferred.succeed(finished, undefined)
@@ -80,8 +82,8 @@ conformance("graphs", ({ test }) => {
   test("end with a failure, an interruption or a wait inside, and leave the stream usable", () =>
     Effect.gen(function* () {
       const { add, data } = yield* counter
-      expect(yield* Effect.flip(CudaGraph.capture(Effect.zipRight(add(1), Effect.fail("no"))))).toBe("no")
-      expect(yield* Effect.timeoutOption(CudaGraph.capture(Effect.zipRight(add(1), Effect.never)), 5)).toEqual(
+      expect(yield* Effect.flip(CudaGraph.capture(Effect.andThen(add(1), Effect.fail("no"))))).toBe("no")
+      expect(yield* Effect.timeoutOption(CudaGraph.capture(Effect.andThen(add(1), Effect.never)), 5)).toEqual(
         Option.none()
       )
       const event = yield* CudaEvent.make()

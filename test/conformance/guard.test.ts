@@ -2,6 +2,7 @@ import { expect } from "@effect/vitest"
 import { Deferred, Effect, Exit, Fiber, Option } from "effect"
 import { CudaContext, Device, DeviceBuffer, Driver, PrimaryContext } from "effect-cuda"
 import { conformance, fails, manualScope, read } from "../support/conformance.js"
+import { fork, yieldNow, yieldingEvery } from "../support/effect.js"
 
 const explicit = Effect.flatMap(Device.get(0), CudaContext.make)
 const bound = Effect.map(CudaContext.current, Option.getOrUndefined)
@@ -20,16 +21,13 @@ conformance("the context guard", ({ bare }) => {
         if (before !== undefined) yield* CudaContext.guard(before)
         for (const ending of endings) {
           const seen: Array<bigint | undefined> = []
-          const body = Effect.zipRight(
+          const body = Effect.andThen(
             Effect.map(bound, (handle) => seen.push(handle)),
             ending
           )
-          yield* Effect.flatMap(
-            Effect.fork(Effect.scoped(Effect.zipRight(CudaContext.guard(other), body))),
-            Fiber.await
-          )
+          yield* Effect.flatMap(fork(Effect.scoped(Effect.andThen(CudaContext.guard(other), body))), Fiber.await)
           seen.push(yield* bound)
-          yield* Effect.flatMap(Effect.fork(CudaContext.use(body, other)), Fiber.await)
+          yield* Effect.flatMap(fork(CudaContext.use(body, other)), Fiber.await)
           seen.push(yield* bound)
           expect(seen).toEqual([other.handle, before?.handle, other.handle, before?.handle])
         }
@@ -72,14 +70,14 @@ conformance("the context guard", ({ bare }) => {
       const context = yield* explicit
       const scope = yield* manualScope
       yield* scope.run(CudaContext.guard(context))
-      yield* Effect.flatMap(Effect.fork(scope.close), Fiber.join)
+      yield* Effect.flatMap(fork(scope.close), Fiber.join)
       expect(yield* bound).toBeUndefined()
 
       const inside = yield* Deferred.make<void>()
-      const fiber = yield* Effect.fork(
-        CudaContext.use(Effect.zipRight(Deferred.succeed(inside, undefined), Effect.never), context)
+      const fiber = yield* fork(
+        CudaContext.use(Effect.andThen(Deferred.succeed(inside, undefined), Effect.never), context)
       )
-      yield* inside
+      yield* Deferred.await(inside)
       expect(yield* bound).toBe(context.handle)
       yield* Fiber.interrupt(fiber)
       expect(yield* bound).toBeUndefined()
@@ -97,7 +95,7 @@ conformance("the context guard", ({ bare }) => {
       ] as const) {
         yield* CudaContext.setCurrent(caller)
         // A new context may get the old handle.
-        yield* CudaContext.use(Effect.zipRight(end, explicit), other)
+        yield* CudaContext.use(Effect.andThen(end, explicit), other)
         expect(yield* bound).toBeUndefined()
       }
     })
@@ -118,12 +116,12 @@ conformance("the context guard", ({ bare }) => {
   bare("can only preserve, and can be disarmed", () =>
     Effect.gen(function* () {
       const context = yield* explicit
-      yield* Effect.scoped(Effect.zipRight(CudaContext.preserve, CudaContext.setCurrent(context)))
+      yield* Effect.scoped(Effect.andThen(CudaContext.preserve, CudaContext.setCurrent(context)))
       expect(yield* bound).toBeUndefined()
       yield* fails(CudaContext.requireCurrent(context), "ContextNotCurrent")
 
       yield* Effect.scoped(
-        Effect.tap(Effect.zipLeft(CudaContext.preserve, CudaContext.setCurrent(context)), (guard) => guard.disarm)
+        Effect.tap(Effect.tap(CudaContext.preserve, CudaContext.setCurrent(context)), (guard) => guard.disarm)
       )
       yield* CudaContext.requireCurrent(context)
       expect(Option.map(yield* CudaContext.currentDevice, (device) => device.ordinal)).toEqual(Option.some(0))
@@ -156,7 +154,7 @@ conformance("the context guard", ({ bare }) => {
       const job = (value: number) =>
         Effect.gen(function* () {
           const buffer = yield* DeviceBuffer.zeros("i32", 2)
-          yield* Effect.yieldNow()
+          yield* yieldNow
           yield* DeviceBuffer.fill(buffer, value)
           expect([buffer.context, yield* read(buffer)]).toEqual([contexts[value % 2], [value, value]])
         }).pipe(Effect.scoped, CudaContext.use(contexts[value % 2]!))
@@ -164,7 +162,7 @@ conformance("the context guard", ({ bare }) => {
         Array.from({ length: 40 }, (_, index) => index),
         job,
         { concurrency: "unbounded" }
-      ).pipe(Effect.withMaxOpsBeforeYield(16))
+      ).pipe(yieldingEvery(16))
       expect(yield* bound).toBeUndefined()
     })
   )

@@ -1,4 +1,4 @@
-import { describe, expect, it } from "@effect/vitest"
+import { describe, expect } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import {
   Cuda,
@@ -25,6 +25,7 @@ import {
   untyped
 } from "../support/conformance.js"
 import { gpu } from "../support/drivers.js"
+import { itScopedLive } from "../support/effect.js"
 
 const { bf16, bool, constPtr, f16, f32, f64, i16, i32, i64, i8, ptr, u16, u32, u64, u8 } = Param
 
@@ -156,10 +157,8 @@ conformance("kernel arguments", ({ test }) => {
         DeviceBuffer.zeros("f32", 1),
         yield* Effect.flatMap(Device.get(0), CudaContext.make)
       )
-      // @ts-expect-error The element type is wrong.
-      yield* refuses(Kernel.launch(saxpy, one, 1, x, ints, 1), "args[2]")
-      // @ts-expect-error An argument is missing.
-      yield* refuses(Kernel.launch(saxpy, one, 1, x, x), "args")
+      yield* refuses(Kernel.launch(saxpy, one, 1, x, untyped(ints), 1), "args[2]")
+      yield* refuses(Kernel.launch<Array<unknown>>(untyped(saxpy), one, 1, x, x), "args")
       yield* refuses(Kernel.launch(saxpy, one, 1, foreign, x, 1), "args[1]")
       yield* fails(
         Kernel.launch(saxpy, one, 1, yield* Effect.scoped(DeviceBuffer.zeros("f32", 1)), x, 1),
@@ -371,13 +370,13 @@ const hopper = gpu.device?.computeCapability.major === 9
 describe.skipIf(!hopper)(`machine code for sm_90${hopper ? "" : " (skipped, no such GPU)"}`, () => {
   const Gpu = Cuda.layer().pipe(Layer.provide(NativeDriver.layer()))
 
-  it.scopedLive("runs from a cubin", () =>
+  itScopedLive("runs from a cubin", () =>
     Effect.flatMap(CudaModule.load(fixture("basics.sm_90.cubin")), (module) =>
       Kernel.get(module, "saxpy", saxpySignature)
     ).pipe(Effect.flatMap(runSaxpy), Effect.provide(Gpu))
   )
 
-  it.scopedLive("runs in clusters", () =>
+  itScopedLive("runs in clusters", () =>
     Effect.gen(function* () {
       const kernel = yield* Kernel.get(yield* CudaModule.load(fixture("cluster.ptx")), "cluster_rank", [ptr("u32")])
       const out = yield* DeviceBuffer.zeros("u32", 8)

@@ -1,7 +1,9 @@
-import { expect, it } from "@effect/vitest"
-import { Duration, Effect, Fiber, Layer, Option, Scope, Stream } from "effect"
+import { expect } from "@effect/vitest"
+import { Duration, Effect, Fiber, Layer, Option, Stream } from "effect"
 import { Cuda, CudaContext, CudaEvent, CudaStream, Device, DeviceBuffer, Driver, Kernel, Pipeline } from "effect-cuda"
-import { conformance, fails, loadKernels, one, read, refuses, stall, untyped } from "../support/conformance.js"
+import { conformance, fails, loadKernels, one, read, refuses, untyped } from "../support/conformance.js"
+import { fork, forkAll, inScope, itScoped, repeatForever } from "../support/effect.js"
+import { stall, untilBlocked } from "../support/stall.js"
 
 const range = (length: number) => Array.from({ length }, (_, index) => index)
 
@@ -18,7 +20,7 @@ conformance("streams", ({ driver, test }) => {
       yield* refuses(CudaStream.make({ priority: greatest - 1 }), "priority")
       const seen = yield* Effect.all([
         CudaStream.use(CudaStream.current, inner),
-        Effect.flatMap(Effect.fork(CudaStream.current), Fiber.join)
+        Effect.flatMap(fork(CudaStream.current), Fiber.join)
       ]).pipe(CudaStream.use(outer))
       expect([...seen, yield* CudaStream.current].map(({ handle }) => handle)).toEqual([
         inner.handle,
@@ -68,7 +70,7 @@ conformance("streams", ({ driver, test }) => {
       yield* Kernel.launch(kernels.slowCopy, one, shared, first, 1, 0)
       expect(
         yield* CudaStream.use(
-          Effect.zipRight(Kernel.launch(kernels.slowCopy, one, shared, second, 1, 0), read(second)),
+          Effect.andThen(Kernel.launch(kernels.slowCopy, one, shared, second, 1, 0), read(second)),
           quick
         )
       ).toEqual([4])
@@ -109,7 +111,7 @@ conformance("streams", ({ driver, test }) => {
             CudaStream.make(),
             DeviceBuffer.from(Int32Array.of(3))
           ])
-          const resume = yield* Scope.extend(stall(outer, a), scope)
+          const resume = yield* inScope(stall(outer, a), scope)
           yield* CudaStream.use(Kernel.launch(slowCopy, one, source, first, 1, 0), a)
           yield* CudaStream.use(Kernel.launch(slowCopy, one, source, second, 1, 0), b)
           return resume
@@ -126,7 +128,7 @@ conformance("streams", ({ driver, test }) => {
       const data = yield* DeviceBuffer.zeros("i32", 1)
       const resume = yield* stall(kernels, yield* CudaStream.current)
       yield* DeviceBuffer.fill(data, 9)
-      const waiters = yield* Effect.forkAll(
+      const waiters = yield* forkAll(
         range(1000).map((index) => (index % 2 === 0 ? read(data) : Effect.as(CudaStream.synchronize(), [9])))
       )
       yield* Effect.sleep(20)
@@ -141,14 +143,15 @@ conformance("streams", ({ driver, test }) => {
       const stream = yield* CudaStream.current
       const resume = yield* stall(kernels, stream)
       let queued = 0
-      const launching = yield* Effect.fork(
+      const launching = yield* fork(
         Effect.gen(function* () {
           for (; queued < 100_000; queued++) yield* Kernel.launch(kernels.increment, one, data, 1)
         })
       )
-      while (queued < 512) yield* Effect.sleep(1)
-      yield* Effect.sleep(30)
-      expect([queued < 1022, yield* CudaStream.query(stream)]).toEqual([true, false])
+      const blockedAt = yield* untilBlocked(() => queued)
+      expect(blockedAt).toBeGreaterThan(512)
+      expect(blockedAt).toBeLessThan(1022)
+      expect(yield* CudaStream.query(stream)).toBe(false)
       yield* resume
       yield* Fiber.join(launching)
       expect(yield* read(data)).toEqual([100_000])
@@ -160,13 +163,15 @@ conformance("streams", ({ driver, test }) => {
       const streams = yield* Effect.replicateEffect(CudaStream.make(), 24)
       const resumes = yield* Effect.forEach(streams, (stream) => stall(kernels, stream))
       let queued = 0
-      const launches = Effect.repeatN(
+      const launches = Effect.replicateEffect(
         Effect.map(Kernel.launch(kernels.noop, one), () => queued++),
-        499
+        500
       )
-      const fibers = yield* Effect.forkAll(streams.map((stream) => CudaStream.use(launches, stream)))
-      yield* Effect.sleep(50)
-      expect(queued).toBeLessThan(8 * 1022)
+      const fibers = yield* forkAll(streams.map((stream) => CudaStream.use(launches, stream)))
+      const blockedAt = yield* untilBlocked(() => queued)
+      expect(blockedAt).toBeGreaterThanOrEqual(24)
+      expect(blockedAt).toBeLessThan(8 * 1022)
+      expect(yield* Effect.forEach(streams, CudaStream.query)).not.toContain(true)
       yield* Effect.all(resumes)
       yield* Fiber.join(fibers)
       expect(queued).toBe(24 * 500)
@@ -190,7 +195,7 @@ conformance("streams", ({ driver, test }) => {
             const foreign = CudaStream.unsafeSubmit({ writes: [data] }, (stream) => {
               expect([stream, api.cuMemsetD32Async(address, 20 + priority, 1, Number(stream))]).toEqual([handle, 0])
             })
-            yield* CudaStream.use(Effect.zipRight(foreign, Kernel.launch(increment, one, data, 1)), borrowed)
+            yield* CudaStream.use(Effect.andThen(foreign, Kernel.launch(increment, one, data, 1)), borrowed)
           })
         )
         expect(yield* read(data)).toEqual([21 + priority])
@@ -200,7 +205,23 @@ conformance("streams", ({ driver, test }) => {
       yield* refuses(CudaContext.use(CudaStream.unsafeBorrow(owned.handle), other), "handle")
     }))
 
-  it.scoped("are waited for under TestClock", () =>
+  test("wait for work that other native code queued through their handle", () =>
+    Effect.gen(function* () {
+      const { api } = yield* Effect.flatMap(Driver.Driver, ({ backend }) => Effect.promise(() => backend.load()))
+      const kernels = yield* loadKernels
+      const [gate, opened] = [yield* CudaStream.make(), yield* CudaEvent.make()]
+      for (const stream of [yield* CudaStream.make(), yield* CudaStream.current]) {
+        yield* CudaStream.synchronize(stream)
+        const resume = yield* stall(kernels, gate)
+        yield* CudaStream.use(CudaEvent.record(opened), gate)
+        expect(api.cuStreamWaitEvent(Number(stream.handle), Number(opened.handle), 0)).toBe(0)
+        expect(yield* Effect.timeoutOption(CudaStream.synchronize(stream), 10)).toEqual(Option.none())
+        yield* resume
+        yield* CudaStream.synchronize(stream)
+      }
+    }))
+
+  itScoped("are waited for under TestClock", () =>
     Effect.gen(function* () {
       const { slowFill } = yield* loadKernels
       const data = yield* DeviceBuffer.zeros("i32", 1)
@@ -258,9 +279,9 @@ conformance("events", ({ test }) => {
     Effect.gen(function* () {
       const { noop } = yield* loadKernels
       const [duration, buffer] = yield* CudaEvent.timed(
-        Effect.zipRight(Kernel.launch(noop, one), DeviceBuffer.zeros("i32", 1))
+        Effect.andThen(Kernel.launch(noop, one), DeviceBuffer.zeros("i32", 1))
       )
-      expect([Duration.greaterThan(duration, 0), yield* read(buffer)]).toEqual([true, [0]])
+      expect([Duration.toMillis(duration) > 0, yield* read(buffer)]).toEqual([true, [0]])
       const [fresh, untimed] = [yield* CudaEvent.make(), yield* CudaEvent.make({ timing: false })]
       yield* refuses(CudaEvent.elapsed(fresh, fresh), "start")
       yield* Effect.all([CudaEvent.record(fresh), CudaEvent.record(untimed)])
@@ -313,7 +334,7 @@ conformance("pipelines", ({ test }) => {
   test("take only a bounded lead on a slow consumer, and stop an endless source", () =>
     Effect.gen(function* () {
       let produced = 0
-      const leads = yield* Stream.repeatEffect(Effect.sync(() => Int32Array.of(produced++))).pipe(
+      const leads = yield* repeatForever(Effect.sync(() => Int32Array.of(produced++))).pipe(
         Pipeline.map({
           input: "i32",
           output: "i32",

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Array as Arr, Effect, Either, Fiber, Layer, Logger, LogLevel } from "effect"
+import { Array as Arr, Effect, Fiber, Layer } from "effect"
 import { Cuda, CudaStream, DeviceBuffer, Fallback, Half, Kernel, NativeDriver, Param } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import * as Backend from "../../examples/vector-search/Backend.js"
@@ -11,13 +11,15 @@ import * as Query from "../../examples/vector-search/Query.js"
 import { cosines, mistakes } from "../../examples/vector-search/reference.js"
 import { type Hits, VectorIndex } from "../../examples/vector-search/VectorIndex.js"
 import { describeGpu, onBothDrivers } from "../support/drivers.js"
+import { fork, withoutLogs } from "../support/effect.js"
+import { skipUnlessLongRun } from "../support/long.js"
 
 type Build = (corpus: Corpus.Corpus) => Layer.Layer<VectorIndex, { readonly _tag: string; readonly message: string }>
 
 const seeded = (seed: number, row: number, length: number) =>
   Array.from(Corpus.seededRow(seed, row, new Float64Array(length)))
 
-const query = (vector: ReadonlyArray<number>, k: number) => Either.getOrThrow(Query.parse({ vector, k }, vector.length))
+const query = (vector: ReadonlyArray<number>, k: number) => Effect.runSync(Query.parse({ vector, k }, vector.length))
 
 const given = (rows: ReadonlyArray<ReadonlyArray<number>>) =>
   Corpus.fromBits(Half.encode("f16", rows.flat()), rows[0]!.length)
@@ -105,13 +107,14 @@ onBothDrivers("the GPU index", (driver) => {
   // Scores are given to the kernel directly, because the mock would take too long to scan this many rows.
   const rows = 300 * GROUP - 5
   const noise = Corpus.seededRow(8, 0, new Float64Array(rows))
-  it.live.each([
+  it.for([
     { name: "random scores", k: 10, score: (row: number) => noise[row]! * Math.abs(noise[rows - 1 - row]!) },
     { name: "rising scores", k: 12, score: (row: number) => row },
     { name: "equal negative scores", k: 9, score: () => -1 },
     { name: "one score to a group", k: MAX_K, score: (row: number) => (row % GROUP === 7 ? noise[row]! : -2) }
-  ])("picks among more groups than it has threads: $name", ({ k, score }) =>
-    Effect.gen(function* () {
+  ])("picks among more groups than it has threads: $name", ({ k, name, score }, context) => {
+    if (driver.name === "mock" && name !== "random scores") skipUnlessLongRun(context)
+    return Effect.gen(function* () {
       const scores = Float32Array.from({ length: 300 * GROUP }, (_, row) => (row < rows ? score(row) : Infinity))
       const ranked = Arr.range(0, rows - 1).sort((a, b) => scores[b]! - scores[a]! || a - b)
       const bits = new Uint32Array(scores.buffer)
@@ -126,8 +129,8 @@ onBothDrivers("the GPU index", (driver) => {
       const pairs = yield* DeviceBuffer.make("u32", 2 * k)
       yield* Kernel.launch(pick, { grid: 1, block: GROUP }, ...inputs, rows, k, pairs)
       expect([...(yield* DeviceBuffer.download(pairs))]).toEqual(ranked.slice(0, k).flatMap((row) => [row, bits[row]]))
-    }).pipe(Effect.scoped, Effect.provide(Layer.provide(Cuda.layer(), layer)))
-  )
+    }).pipe(Effect.scoped, Effect.provide(Layer.provide(Cuda.layer(), layer)), Effect.runPromise)
+  })
 })
 
 describeGpu("the GPU index at full size", () => {
@@ -153,7 +156,7 @@ describe("the GPU index's use of the driver", () => {
     Effect.gen(function* () {
       yield* Effect.gen(function* () {
         const hold = yield* MockDriver.hold(yield* CudaStream.current)
-        const held = yield* Effect.fork(search([query(seeded(1, 0, 8), 3)]))
+        const held = yield* fork(search([query(seeded(1, 0, 8), 3)]))
         yield* Effect.sleep("5 millis")
         yield* Fiber.interrupt(held)
         yield* hold.release
@@ -199,10 +202,7 @@ describe("choosing an index", () => {
       expect((yield* Fallback.Selection).target).toBe(target)
       expect((yield* VectorIndex).device).toBe(device)
       yield* checkSeeded(corpus, [5])
-    }).pipe(
-      Effect.provide(Backend.layer(MockDriver.layer(options), corpus)),
-      Logger.withMinimumLogLevel(LogLevel.Error)
-    )
+    }).pipe(Effect.provide(Backend.layer(MockDriver.layer(options), corpus)), withoutLogs)
   )
 })
 

@@ -4,7 +4,7 @@ import * as Http from "node:http"
 import { createInterface } from "node:readline"
 import { text } from "node:stream/consumers"
 import { describe, expect, it } from "@effect/vitest"
-import { Array as Arr, Effect, Exit, Fiber, Layer, Logger, LogLevel, Schedule, Scope, TestClock } from "effect"
+import { Array as Arr, Deferred, Duration, Effect, Exit, Fiber, Layer, Schedule, Scope } from "effect"
 import { Cuda } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import * as Backend from "../../examples/vector-search/Backend.js"
@@ -13,8 +13,18 @@ import { seededRow } from "../../examples/vector-search/Corpus.js"
 import * as GpuIndex from "../../examples/vector-search/GpuIndex.js"
 import { cosines, mistakes } from "../../examples/vector-search/reference.js"
 import * as Server from "../../examples/vector-search/Server.js"
-import { type Hits, type Service, VectorIndex } from "../../examples/vector-search/VectorIndex.js"
+import { type Hits, VectorIndex } from "../../examples/vector-search/VectorIndex.js"
 import { onBothDrivers } from "../support/drivers.js"
+import {
+  adjustClock,
+  defectsOf,
+  fork,
+  inScope,
+  INTERRUPTED_STATUS,
+  isRunning,
+  itScoped,
+  withoutLogs
+} from "../support/effect.js"
 
 const corpus = { rows: 200, dimensions: 8, seed: 1 }
 const rowAt = (row: number) => seededRow(corpus.seed, row, new Float64Array(corpus.dimensions))
@@ -45,7 +55,7 @@ const expectAnswer = ({ body, status }: Reply, index: number, k: number) => {
 /** Sends the query of this number, with a k of its own, and checks the answer. */
 const ask = (url: string, index: number) =>
   Effect.tap(post(url, JSON.stringify({ vector: vectorOf(index), k: index + 1 })), (reply) =>
-    expectAnswer(reply, index, index + 1)
+    Effect.sync(() => expectAnswer(reply, index, index + 1))
   )
 
 const eventually = (condition: Effect.Effect<boolean>) =>
@@ -54,24 +64,26 @@ const eventually = (condition: Effect.Effect<boolean>) =>
 /** A server whose batches wait at a gate before they reach the index. */
 const gated = Effect.fnUntraced(function* (options: Partial<Server.Options>) {
   const index = yield* VectorIndex
-  const gate = yield* Effect.makeLatch()
+  const opened = yield* Deferred.make<void>()
+  const gate = { open: Deferred.succeed(opened, undefined) }
   const seen = { batches: [] as Array<Array<number>>, interrupted: 0 }
-  const search: Service["search"] = (queries) => {
+  const search: VectorIndex["search"] = (queries) => {
     seen.batches.push(queries.map(({ k }) => k - 1))
-    return Effect.onInterrupt(gate.whenOpen(index.search(queries)), () => Effect.sync(() => seen.interrupted++))
+    return Effect.onInterrupt(Effect.andThen(Deferred.await(opened), index.search(queries)), () =>
+      Effect.sync(() => seen.interrupted++)
+    )
   }
   const scope = yield* Effect.acquireRelease(Scope.make(), (own) =>
-    Effect.zipRight(gate.open, Scope.close(own, Exit.void))
+    Effect.andThen(gate.open, Scope.close(own, Exit.void))
   )
-  const server = yield* Server.start(options).pipe(
-    Effect.provideService(VectorIndex, { ...index, search }),
-    Scope.extend(scope)
+  const server = yield* Server.start(options).pipe(Effect.provideService(VectorIndex, { ...index, search }), (effect) =>
+    inScope(effect, scope)
   )
   const until = (key: keyof Batcher.Stats, count: number) =>
     eventually(Effect.map(server.stats, (stats) => stats[key] === count))
   /** Starts a query, and waits until the server's count shows it. */
   const begin = (which: number, key: keyof Batcher.Stats, count: number) =>
-    Effect.zipLeft(Effect.fork(ask(server.url, which)), until(key, count))
+    Effect.tap(fork(ask(server.url, which)), until(key, count))
   return { ...server, gate, seen, until, begin, close: Scope.close(scope, Exit.void) }
 })
 
@@ -96,9 +108,7 @@ const malformed: ReadonlyArray<readonly [body: string, says: string]> = [
 
 const anyServer = (index: Layer.Layer<VectorIndex, unknown>) => {
   const test = (name: string, body: () => Effect.Effect<void, unknown, VectorIndex | Scope.Scope>) =>
-    it.live(name, () =>
-      Effect.suspend(body).pipe(Effect.scoped, Effect.provide(index), Logger.withMinimumLogLevel(LogLevel.Error))
-    )
+    it.live(name, () => Effect.suspend(body).pipe(Effect.scoped, Effect.provide(index), withoutLogs))
 
   test("answers on loopback, each client with its own hits", () =>
     Effect.gen(function* () {
@@ -114,7 +124,7 @@ const anyServer = (index: Layer.Layer<VectorIndex, unknown>) => {
 
   test("starts a batch as soon as it is full", () =>
     Effect.gen(function* () {
-      const { begin, gate, seen, url } = yield* gated({ maxBatch: 3, maxDelay: "1 hour" })
+      const { begin, gate, seen, url } = yield* gated({ maxBatch: 3, maxDelay: Duration.hours(1) })
       yield* gate.open
       const early = [yield* begin(0, "waiting", 1), yield* begin(1, "waiting", 2)]
       expect(seen.batches).toEqual([])
@@ -148,7 +158,7 @@ const anyServer = (index: Layer.Layer<VectorIndex, unknown>) => {
 
   test("interrupts a running batch only when all its clients have disconnected", () =>
     Effect.gen(function* () {
-      const { begin, gate, seen, until } = yield* gated({ maxBatch: 2, maxDelay: "1 hour" })
+      const { begin, gate, seen, until } = yield* gated({ maxBatch: 2, maxDelay: Duration.hours(1) })
       yield* Fiber.interruptAll([yield* begin(0, "waiting", 1), yield* begin(1, "running", 2)])
       yield* eventually(Effect.sync(() => seen.interrupted === 1))
       const [leaves, stays] = [yield* begin(2, "waiting", 1), yield* begin(3, "running", 2)]
@@ -186,16 +196,20 @@ const anyServer = (index: Layer.Layer<VectorIndex, unknown>) => {
 
   test("answers what it has accepted before it shuts down, and takes nothing new", () =>
     Effect.gen(function* () {
-      const { begin, close, gate, url } = yield* gated({ maxBatch: 2, maxDelay: "1 hour", grace: "1 hour" })
+      const { begin, close, gate, url } = yield* gated({
+        maxBatch: 2,
+        maxDelay: Duration.hours(1),
+        grace: Duration.hours(1)
+      })
       const accepted = [yield* begin(0, "waiting", 1), yield* begin(1, "running", 2), yield* begin(2, "waiting", 1)]
       const late = yield* unfinished(url)
 
-      const closing = yield* Effect.fork(close)
+      const closing = yield* fork(close)
       const connect = post(url, "", { agent: false })
       yield* eventually(Effect.isFailure(connect))
       const refused = yield* Effect.promise(() => replyTo(late.end(json({}))))
       expect(refused).toMatchObject({ status: 503, body: { error: "the server is shutting down" } })
-      expect(closing.unsafePoll()).toBeNull()
+      expect(isRunning(closing)).toBe(true)
 
       yield* gate.open
       for (const reply of yield* Effect.forEach(accepted, Fiber.join)) expect(reply.headers.connection).toBe("close")
@@ -227,12 +241,12 @@ describe("the server, when things go wrong", () => {
       yield* MockDriver.injectFault()
       for (const _ of [1, 2]) expect((yield* post(url, json({}))).status).toBe(500)
       expect(yield* stats).toMatchObject({ answered: 1, failed: 2 })
-    }).pipe(Effect.scoped, Effect.provide(OnMock), Logger.withMinimumLogLevel(LogLevel.None))
+    }).pipe(Effect.scoped, Effect.provide(OnMock), withoutLogs)
   )
 
   it.live("does not let a stalled client hold up shutdown", () =>
     Effect.gen(function* () {
-      const { close, url } = yield* gated({ grace: "10 millis" })
+      const { close, url } = yield* gated({ grace: Duration.millis(10) })
       const failure = once(yield* unfinished(url), "error")
       yield* close
       expect(yield* Effect.promise(() => failure)).toMatchObject([{ code: "ECONNRESET" }])
@@ -241,29 +255,29 @@ describe("the server, when things go wrong", () => {
 })
 
 describe("the batcher", () => {
-  const options = { maxBatch: 8, maxDelay: "10 seconds", capacity: 8 } as const
+  const options = { maxBatch: 8, maxDelay: Duration.seconds(10), capacity: 8 } as const
 
-  it.scoped("starts a batch at its oldest request's deadline", () =>
+  itScoped("starts a batch at its oldest request's deadline", () =>
     Effect.gen(function* () {
       const { stats, submit } = yield* Batcher.make(
         (inputs: ReadonlyArray<number>) => Effect.succeed(inputs.map((input) => `${input} of ${inputs.length}`)),
         options
       )
-      const first = yield* Effect.fork(submit(1))
-      yield* TestClock.adjust("6 seconds")
-      const second = yield* Effect.fork(submit(2))
-      yield* TestClock.adjust("3 seconds")
+      const first = yield* fork(submit(1))
+      yield* adjustClock("6 seconds")
+      const second = yield* fork(submit(2))
+      yield* adjustClock("3 seconds")
       expect(yield* stats).toMatchObject({ waiting: 2, batches: 0 })
-      yield* TestClock.adjust("1 second")
+      yield* adjustClock("1 second")
       expect([yield* Fiber.join(first), yield* Fiber.join(second)]).toEqual(["1 of 2", "2 of 2"])
     })
   )
 
-  it.scoped("goes on after a batch has thrown", () =>
+  itScoped("goes on after a batch has thrown", () =>
     Effect.gen(function* () {
       const run = (inputs: ReadonlyArray<string>) => Effect.succeed(inputs.map((input) => BigInt(input)))
       const { submit } = yield* Batcher.make(run, { ...options, maxBatch: 1 })
-      expect(yield* Effect.exit(submit("one"))).toMatchObject({ cause: { _tag: "Die" } })
+      expect(defectsOf(yield* Effect.flip(Effect.sandbox(submit("one"))))).toEqual([expect.any(SyntaxError)])
       expect(yield* submit("2")).toBe(2n)
     })
   )
@@ -286,6 +300,6 @@ describe("main.ts", () => {
     const { body } = await Effect.runPromise(post(url!, JSON.stringify({ vector, k: 1 })))
     expect(body.hits).toEqual([{ id: 42, score: expect.closeTo(1, 5) }])
     child.kill("SIGTERM")
-    expect(await once(child, "exit")).toEqual([0, null])
+    expect(await once(child, "exit")).toEqual([INTERRUPTED_STATUS, null])
   })
 })

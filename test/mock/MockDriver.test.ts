@@ -3,6 +3,7 @@ import { Cause, Effect, Exit, Layer } from "effect"
 import { MockDriver } from "effect-cuda/testing"
 import { LibraryLoadError } from "../../src/native/ffi/LibraryLoadError.js"
 import { Driver } from "../../src/resources/Driver.js"
+import { itScoped } from "../support/effect.js"
 import { ok, open, ptx, result } from "./raw.js"
 
 const opened = Effect.flatMap(Driver, ({ backend }) => Effect.promise(() => open(backend)))
@@ -105,14 +106,14 @@ describe("MockDriver", () => {
       raw.stream()
       yield* MockDriver.injectFault({ device: 1, code: "ECC_UNCORRECTABLE", message: "cosmic ray" })
       expect(raw.tryAlloc()).toBe(214)
-      expect(raw.library.explain(214)).toEqual({ message: "cosmic ray" })
+      expect(raw.library.explain?.(214)).toEqual({ message: "cosmic ray" })
       expect((yield* MockDriver.leaks).map(({ kind }) => kind)).toEqual(["context"])
       raw.create(0)
       ok(raw.tryAlloc())
     }).pipe(mock({ devices: [{}, {}] }))
   )
 
-  it.scoped("names a bad argument", () =>
+  itScoped("names a bad argument", () =>
     Effect.gen(function* () {
       const attempts: Array<
         [string, Effect.Effect<unknown, { argument?: string | undefined }, MockDriver.MockDriver>]
@@ -133,7 +134,7 @@ describe("MockDriver", () => {
     }).pipe(mock())
   )
 
-  it.scoped.each<[string, unknown]>([
+  it.effect.each<[string, unknown]>([
     ["options.device", { device: [] }],
     ["devices", { devices: 2 }],
     ["devices[0].totalMemory", { devices: [{ totalMemory: -1 }] }],
@@ -143,7 +144,7 @@ describe("MockDriver", () => {
     ["kernels.k", { kernels: { k: 1 } }],
     ["code", { failures: [{ call: "cuInit" }] }]
   ])("names a bad option (%#)", ([argument, options]) =>
-    Effect.map(Effect.exit(Layer.build(MockDriver.layer(options as MockDriver.Options))), (exit) =>
+    Effect.map(Effect.exit(Effect.scoped(Layer.build(MockDriver.layer(options as MockDriver.Options)))), (exit) =>
       expect(Exit.isFailure(exit) && Cause.squash(exit.cause)).toMatchObject({ _tag: "InvalidArgument", argument })
     )
   )

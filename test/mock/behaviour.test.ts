@@ -46,7 +46,7 @@ describe("recorded answers that need a process, or an H100, of their own", () =>
     const [module, stream, address] = [raw.module(), raw.stream(), raw.alloc(256)]
     ok(raw.launch(raw.kernel("add", module), stream, [8, 1]))
     expect(await raw.finish(stream)).toBe(700)
-    expect(raw.library.explain(700)?.location).toMatchObject({ kernel: "add", thread: [0, 0, 0] })
+    expect(raw.library.explain?.(700)?.location).toMatchObject({ kernel: "add", thread: [0, 0, 0] })
     expect(raw.tryAlloc()).toBe(700)
     ok(api.cuCtxGetCurrent([0]))
     expect([api.cuMemFree_v2(address), api.cuModuleUnload(module), api.cuStreamDestroy_v2(stream)]).toEqual([

@@ -1,8 +1,8 @@
 /** What the CUDA documentation promises of streams, graphs, copies and linking, as tests for any Backend. */
 import { expect } from "vitest"
+import { Status } from "../../src/errors/status.js"
 import { CaptureMode, JitInput, MemoryType } from "../../src/native/cuda/constants.js"
 import { Struct, writeU64 } from "../../src/native/cuda/structs.js"
-import { Status } from "../../src/errors/status.js"
 import { header, ok, ptx, type Raw, result, results } from "./raw.js"
 import type { RawTest } from "./recorded.js"
 

@@ -1,7 +1,7 @@
-import * as fc from "effect/FastCheck"
+import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { Pool, PoolAttribute } from "../../src/native/cuda/constants.js"
 import { Status } from "../../src/errors/status.js"
+import { Pool, PoolAttribute } from "../../src/native/cuda/constants.js"
 import { ok, openMock, type Raw, results } from "./raw.js"
 
 const MiB = 2 ** 20
@@ -55,7 +55,7 @@ describe("device memory", () => {
     raw.alloc(12)
     ok(raw.launch(raw.kernel("add", await load()), stream, [raw.alloc(12) + offset, 1], { block }))
     expect(await raw.finish(stream)).toBe(Status.ILLEGAL_ADDRESS)
-    expect(raw.library.explain(Status.ILLEGAL_ADDRESS)?.message).toContain(message)
+    expect(raw.library.explain?.(Status.ILLEGAL_ADDRESS)?.message).toContain(message)
   })
 })
 
@@ -94,7 +94,7 @@ describe("a pool", () => {
     ok(raw.launch(raw.kernel("add", await load()), stream, [address, 1]))
     ok(api.cuMemFreeAsync(address, raw.stream()))
     expect(await raw.finish(stream)).toBe(Status.ILLEGAL_ADDRESS)
-    expect(raw.library.explain(Status.ILLEGAL_ADDRESS)?.message).toContain("that was freed")
+    expect(raw.library.explain?.(Status.ILLEGAL_ADDRESS)?.message).toContain("that was freed")
     expect(kinds()).toEqual(["released while in use"])
   })
 

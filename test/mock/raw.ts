@@ -1,14 +1,14 @@
 /** Drives any Backend call by call, with none of the resource layer. */
 import { setImmediate } from "node:timers/promises"
 import { expect } from "vitest"
-import type { Backend, Library } from "../../src/native/Backend.js"
-import { CaptureMode, JitOption, LaunchAttribute, Pool, StreamFlag } from "../../src/native/cuda/constants.js"
-import type { DriverApi } from "../../src/native/cuda/signatures.js"
-import type { Out } from "../../src/native/ffi/signature.js"
-import { Struct, writeU64 } from "../../src/native/cuda/structs.js"
 import { Status, statusName } from "../../src/errors/status.js"
 import { makeMockBackend, type MockBackend } from "../../src/mock/index.js"
 import type { Options } from "../../src/mock/types.js"
+import type { Backend, Library } from "../../src/native/Backend.js"
+import { CaptureMode, JitOption, LaunchAttribute, Pool, StreamFlag } from "../../src/native/cuda/constants.js"
+import type { DriverApi } from "../../src/native/cuda/signatures.js"
+import { Struct, writeU64 } from "../../src/native/cuda/structs.js"
+import type { Out } from "../../src/native/ffi/signature.js"
 
 export const header = ".version 8.0\n.target sm_75\n.address_size 64\n"
 

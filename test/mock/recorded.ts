@@ -1,9 +1,9 @@
 /** The answers recorded from libcuda 580 on an H100, as tests that any Backend must pass. */
 import { describe, expect, it } from "vitest"
+import { Status } from "../../src/errors/status.js"
 import { CaptureMode, FunctionAttribute, Limit } from "../../src/native/cuda/constants.js"
 import { DeviceAttribute } from "../../src/native/cuda/deviceAttributes.js"
 import type { Out } from "../../src/native/ffi/signature.js"
-import { Status } from "../../src/errors/status.js"
 import { header, ok, ptx, type Raw, result, results } from "./raw.js"
 
 /** Runs a test with no context current and the primary context inactive, and must leave them so. */

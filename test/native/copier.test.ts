@@ -1,6 +1,6 @@
 import { randomFillSync } from "node:crypto"
 import { setImmediate as nextTurn } from "node:timers/promises"
-import * as FastCheck from "effect/FastCheck"
+import * as FastCheck from "fast-check"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { Burst, UNCLAIMED } from "../../src/native/ffi/copy/burst.js"
 import {

@@ -1,6 +1,6 @@
 import { expect, it, vi } from "vitest"
-import type { Out } from "../../src/native/ffi/signature.js"
 import { Status } from "../../src/errors/status.js"
+import type { Out } from "../../src/native/ffi/signature.js"
 import { backendFor, describeFake, patiently, watchWorkers } from "./fakeDriver.js"
 
 describeFake("the driver thread", ({ build }) => {

@@ -1,37 +1,19 @@
-import { spawnSync } from "node:child_process"
 import { readFileSync } from "node:fs"
-import { dirname } from "node:path"
 import { expect, it } from "vitest"
+import { Status } from "../../src/errors/status.js"
 import * as constants from "../../src/native/cuda/constants.js"
 import { DeviceAttribute } from "../../src/native/cuda/deviceAttributes.js"
 import { signatures } from "../../src/native/cuda/signatures.js"
 import { Struct } from "../../src/native/cuda/structs.js"
-import { Status } from "../../src/errors/status.js"
+import { NvrtcStatus, signatures as nvrtcSignatures } from "../../src/native/nvrtc/signatures.js"
 import { describeWith, findCompiler, findInToolkit } from "../support/toolkit.js"
+import { callClaims, type Claim, refutedClaims, type Table } from "./claims.js"
 import { spellings } from "./headerNames.js"
-
-/** One entry of a table, as a C++ constant expression that is true if the entry is right. */
-interface Claim {
-  readonly entry: string
-  /** The identifier of cuda.h that it is about. */
-  readonly subject: string
-  readonly expression: string
-}
-
-type Table<A> = Readonly<Record<string, A>>
 
 /** The tables describe this release. An older header may lack some of their entries. */
 const DESCRIBED_VERSION = 13000
 
 const plain = (name: string) => name.replaceAll("_", "").toLowerCase()
-
-const callClaims = (table: Table<ReadonlyArray<string>>): Array<Claim> =>
-  Object.entries(table).map(([name, kinds]) => {
-    const types = kinds.map((kind) => (kind.endsWith("*") ? `out<k_${kind.slice(0, -1)}>` : `k_${kind}`))
-    // A macro of this name would have the compiler check another version of the call than the one that is bound.
-    const isItself = `sizeof(SPELL(${name})) == sizeof("${name}")`
-    return { entry: name, subject: name, expression: `${isItself} && call<${types.join(", ")}>::fits(${name})` }
-  })
 
 const structClaims = (table: Table<{ readonly size: number; readonly at: Table<number> }>): Array<Claim> =>
   Object.entries(table).flatMap(([subject, { at, size }]) => [
@@ -69,22 +51,8 @@ describeWith(
     const refuted = (all: ReadonlyArray<Claim>): Array<string> => {
       const claims = all.filter(({ subject }) => version >= DESCRIBED_VERSION || identifiers.has(subject))
       expect(claims.length).toBeGreaterThan(0)
-      const source = [
-        // This declares every exported version of each call under its own name.
-        "#define __CUDA_API_VERSION_INTERNAL",
-        "#include <cuda.h>",
-        '#include "kinds.h"',
-        "#define QUOTE(name) #name",
-        "#define SPELL(name) QUOTE(name)",
-        '#line 1 "claims"',
-        ...claims.map(({ expression }) => `static_assert(${expression});`)
-      ].join("\n")
-      const flags = ["-x", "c++", "-std=c++17", "-w", "-fsyntax-only", "-I", dirname(header), "-I", import.meta.dirname]
-      const env = { ...process.env, LC_ALL: "C" }
-      const { status, stderr } = spawnSync(cc, [...flags, "-"], { input: source, encoding: "utf8", env })
-      const lines = new Set([...stderr.matchAll(/^claims:(\d+):(?:\d+:)? error/gm)].map((match) => Number(match[1])))
-      if (status !== 0 && lines.size === 0) throw new Error(stderr)
-      return claims.filter((_, index) => lines.has(index + 1)).map(({ entry }) => entry)
+      // This macro declares every exported version of each call under its own name.
+      return refutedClaims(cc, header, claims, "#define __CUDA_API_VERSION_INTERNAL")
     }
 
     it("has every signature right", () => expect(refuted(callClaims(signatures))).toEqual([]))
@@ -122,6 +90,25 @@ describeWith(
       ]
       const right = callClaims({ cuCtxSetCurrent: ["handle"] })
       expect(refuted([...right, ...wrong, ...right])).toEqual(wrong.map(({ entry }) => entry))
+    })
+  }
+)
+
+describeWith(
+  "NVRTC's tables, against nvrtc.h",
+  { cc: findCompiler("c++"), header: findInToolkit("include/nvrtc.h") },
+  ({ cc, header }) => {
+    it("have every signature right", () => {
+      const wrong = callClaims({ nvrtcCompileProgram: ["handle", "int", "string"] })
+      expect(refutedClaims(cc, header, [...callClaims(nvrtcSignatures), ...wrong])).toEqual(["nvrtcCompileProgram"])
+    })
+
+    it("have the header's statuses", () => {
+      const declared = Array.from(readFileSync(header, "utf8").matchAll(/^ *NVRTC_(?:ERROR_)?(\w+) = (\d+)/gm))
+      expect(declared.length).toBeGreaterThan(10)
+      // A newer header may have more.
+      const known = declared.slice(0, Object.keys(NvrtcStatus).length)
+      expect(NvrtcStatus).toMatchObject(Object.fromEntries(known.map(([, name, code]) => [name, Number(code)])))
     })
   }
 )

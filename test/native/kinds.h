@@ -29,14 +29,15 @@ KIND(k_handle, (opaque<T> || same<T, void *>));
 KIND(k_host, (pointer<T> && !opaque<T>));
 KIND(k_bytes, (pointer<T> && !opaque<T>));
 KIND(k_string, (same<T, const char *>));
+KIND(k_strings, (same<T, const char *const *>));
 
 template <class Kind, class T> constexpr bool pointsTo = false;
 template <class Kind, class T> constexpr bool pointsTo<Kind, T *> = Kind::template fits<T>;
 template <class Kind> KIND(out, (pointsTo<Kind, T>));
 
 template <class... Kinds> struct call {
-  template <class... Parameters> static constexpr bool fits(CUresult (*)(Parameters...)) {
-    if constexpr (sizeof...(Kinds) == sizeof...(Parameters)) return (Kinds::template fits<Parameters> && ...);
+  template <class Status, class... Parameters> static constexpr bool fits(Status (*)(Parameters...)) {
+    if constexpr (enumeration<Status>() && sizeof...(Kinds) == sizeof...(Parameters)) return (Kinds::template fits<Parameters> && ...);
     return false;
   }
 };

@@ -1,11 +1,11 @@
 import { expect, it } from "@effect/vitest"
-import { Config, ConfigProvider, Effect, Layer, Logger } from "effect"
-import { Driver } from "../../src/resources/Driver.js"
+import { Effect, Layer, Logger } from "effect"
 import * as NativeDriver from "../../src/layers/NativeDriver.js"
+import { Driver } from "../../src/resources/Driver.js"
+import { configLayer, loggerLayer, stringConfig } from "../support/effect.js"
 import { describeFake, watchWorkers } from "./fakeDriver.js"
 
-const configured = (values: Record<string, string>) =>
-  Effect.withConfigProvider(ConfigProvider.fromMap(new Map(Object.entries(values))))
+const configured = (values: Record<string, string>) => Effect.provide(configLayer(values))
 
 /** The file that the Layer loads, or the error's message. */
 const outcome = <E>(layer: Layer.Layer<Driver, E>) =>
@@ -43,19 +43,16 @@ describeFake("NativeDriver", ({ build }) => {
   it.effect("reads its options from configuration", () =>
     Effect.gen(function* () {
       const library = build()
-      const layer = NativeDriver.layerConfig({ library: Config.string("DRIVER") })
+      const layer = NativeDriver.layerConfig({ library: stringConfig("DRIVER") })
       expect(yield* configured({ DRIVER: library })(outcome(layer))).toBe(library)
-      expect(yield* Effect.flip(configured({})(outcome(layer)))).toMatchObject({ _op: "MissingData" })
+      expect((yield* Effect.flip(configured({})(outcome(layer)))).message).toContain("DRIVER")
     })
   )
 
   it.effect("builds with bad options, and says what is wrong", () =>
     Effect.gen(function* () {
       const logs: Array<unknown> = []
-      const logger = Logger.replace(
-        Logger.defaultLogger,
-        Logger.make(({ message }) => logs.push(message))
-      )
+      const logger = loggerLayer(Logger.make(({ message }) => logs.push(message)))
       const layer = NativeDriver.layer({ library: 42 as never, copyThreads: -1 })
       expect(yield* outcome(Layer.provide(layer, logger))).toMatch(/42 \(not a valid file name\)/)
       expect(logs).toEqual([[expect.stringContaining("copyThreads must be"), -1]])

@@ -16,7 +16,7 @@ it("the docs check reports each bad block and link at its line, and no good one"
     ...block('import { codes } from "effect-cuda/FallbackReason"; const first: string = codes[0]'),
     ...block("const first = 1"),
     ...block("const bad: string = 1"),
-    ...block('import { bad } from "effect-cuda/driver/Backend"'),
+    ...block('import { bad } from "effect-cuda/native/Backend"'),
     ...block("[not a link](absent.md) or TypeScript", "text")
   ]
   writeFileSync(join(folder, "page.md"), page.join("\n"))

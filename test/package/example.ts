@@ -20,3 +20,11 @@ export const main = (mode: string, code: string): Promise<string> => {
     Effect.runPromise
   )
 }
+
+/** Reading a file needs a `FileSystem`, and must not pass for needing nothing where its package is absent. */
+export const withoutFileSystem = () => {
+  const loading = Effect.scoped(CudaModule.fromFile("kernels.ptx"))
+  const provided = Effect.provide(loading, Layer.provide(Cuda.layer(), MockDriver.layer()))
+  // @ts-expect-error The service is missing.
+  return Effect.runPromise(provided)
+}

@@ -1,6 +1,12 @@
-/** The install tests need the registry and a few minutes, so they are not part of `npm test`. */
+/** The tests of the packed package need the registry and a few minutes, so they are not part of `npm test`. */
 import { defineConfig } from "vitest/config"
 
 export default defineConfig({
-  test: { include: ["test/package/*.install.ts"], testTimeout: 120_000, hookTimeout: 900_000 }
+  test: {
+    include: ["test/package/*.install.ts"],
+    globalSetup: "test/package/pack.ts",
+    maxWorkers: "100%",
+    testTimeout: 300_000,
+    hookTimeout: 900_000
+  }
 })

@@ -1,6 +1,8 @@
 /** Imports the module named by the argument, and prints every module, shared library and thread that came with it. */
 import { createRequire, register } from "node:module"
 
+// Newer versions of Node deprecate `register`, but Node 20 has nothing else.
+process.noDeprecation = true
 register("./loadHook.js", import.meta.url)
 process.on("worker", () => console.log("worker"))
 await import(String(process.argv[2]))

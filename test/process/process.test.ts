@@ -4,6 +4,7 @@ import { once } from "node:events"
 import { fileURLToPath } from "node:url"
 import { expect, it } from "@effect/vitest"
 import { onBothDrivers } from "../support/drivers.js"
+import { INTERRUPTED_STATUS } from "../support/effect.js"
 
 const runProgram = async (name: string, args: ReadonlyArray<string>, signal?: NodeJS.Signals) => {
   const file = fileURLToPath(new URL(`programs/${name}.ts`, import.meta.url))
@@ -29,7 +30,7 @@ onBothDrivers("a process", ({ name }) => {
 
   it.for([
     { ending: "completion", code: 0, lines: ["in flight", "finalized"] },
-    { ending: "signal", code: 0, lines: ["in flight", "finalized"] },
+    { ending: "signal", code: INTERRUPTED_STATUS, lines: ["in flight", "finalized"] },
     { ending: "exit", code: 7, lines: ["in flight"] },
     { ending: "unclosed", code: 0, lines: ["in flight"] }
   ])("ends cleanly with work in flight: $ending", slow, async ({ code, ending, lines }) => {

@@ -4,6 +4,7 @@ import { Effect, Layer } from "effect"
 import { Cuda, CudaModule, type Driver } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { gpu, onBothDrivers } from "../support/drivers.js"
+import { skipUnlessLongRun } from "../support/long.js"
 import { keyOf, runCase, type Suite } from "./case.js"
 import { differences } from "./compare.js"
 import { recorded } from "./fixtures.js"
@@ -24,6 +25,7 @@ export const compareWithGpu = (suite: Suite): void =>
       it(`gives the recorded results of ${suite.cases.length} kernels built for ${build}`, async (context) => {
         const target = Number(/sm(\d+)/.exec(build)?.[1])
         if (driver.name === "native" && 10 * major + minor < target) context.skip(`the GPU is older than sm_${target}`)
+        if (driver.name === "mock" && build.endsWith("debug")) skipUnlessLongRun(context)
         const outputs = await outputsOf(suite, ptx(), driver.layer)
         const live = driver.name === "native" ? await outputsOf(suite, ptx(), MockDriver.layer()) : undefined
         const found = suite.cases.flatMap((launch, at) => {

@@ -15,6 +15,7 @@ import {
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { fails, loadKernels, manualScope, one, onMock, ptx, read, refuses } from "../support/conformance.js"
+import { isRunning, fork, forkAll } from "../support/effect.js"
 
 const MiB = 2 ** 20
 const called = (name: string) => Effect.map(MockDriver.calls, (calls) => calls.filter((call) => call.name === name))
@@ -62,9 +63,9 @@ describe("several devices", () => {
       const [to, stream] = yield* CudaContext.use(Effect.all([DeviceBuffer.zeros("i32", 1), CudaStream.current]), b!)
       const hold = yield* MockDriver.hold(stream)
       yield* DeviceBuffer.copy({ from, to })
-      const closing = yield* Effect.fork(CudaContext.destroy(a!))
+      const closing = yield* fork(CudaContext.destroy(a!))
       yield* Effect.sleep(10)
-      expect(closing.unsafePoll()).toBeNull()
+      expect(isRunning(closing)).toBe(true)
       yield* hold.release
       yield* Fiber.join(closing)
       expect(yield* read(to)).toEqual([6])
@@ -94,8 +95,8 @@ describe("several devices", () => {
       const [waiting, interrupted] = [yield* Deferred.make<void>(), [] as Array<number>]
       const run = (item: number) =>
         item === 1
-          ? Effect.zipRight(waiting, Effect.fail("no"))
-          : Effect.zipRight(Deferred.succeed(waiting, undefined), Effect.never).pipe(
+          ? Effect.andThen(Deferred.await(waiting), Effect.fail("no"))
+          : Effect.andThen(Deferred.succeed(waiting, undefined), Effect.never).pipe(
               Effect.onInterrupt(() => Effect.sync(() => interrupted.push(item)))
             )
       const two = (yield* contexts).slice(0, 2)
@@ -114,7 +115,7 @@ describe("several devices", () => {
       )
       const hold = yield* MockDriver.hold()
       yield* Effect.all([DeviceBuffer.fill(first!, 2), DeviceBuffer.fill(second!, 2)])
-      const waiters = yield* Effect.forkAll(
+      const waiters = yield* forkAll(
         [read(first!), read(second!), CudaContext.synchronize(a!)].map((wait) =>
           Effect.flip<unknown, unknown, never>(wait)
         )

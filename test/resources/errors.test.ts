@@ -13,6 +13,7 @@ import {
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { expectClean, fails, loadKernels, manualScope, one, onMock, read, warningsOf } from "../support/conformance.js"
+import { itScopedLive } from "../support/effect.js"
 
 const { bare, test } = onMock()
 
@@ -49,7 +50,7 @@ describe("driver errors", () => {
           Cuda.layer()
         )
         return fails(program, tag, { call, code, codeName: expect.stringMatching(/^CUDA_ERROR_/) }).pipe(
-          Effect.zipRight(expectClean),
+          Effect.andThen(expectClean),
           Effect.provide(MockDriver.layer({ failures: [{ call, code, times: Infinity }] }))
         )
       })
@@ -110,7 +111,7 @@ describe("a failure to read or restore the binding", () => {
 
   bare("is logged once on closing a guard, and does not hide the first error", () =>
     Effect.gen(function* () {
-      const body = Effect.zipRight(MockDriver.fail({ call: "cuCtxSetCurrent", code: "UNKNOWN" }), Effect.fail("first"))
+      const body = Effect.andThen(MockDriver.fail({ call: "cuCtxSetCurrent", code: "UNKNOWN" }), Effect.fail("first"))
       const guarded = Effect.map(Effect.exit(CudaContext.use(body, yield* explicit)), (exit) =>
         expect(exit).toEqual(Exit.fail("first"))
       )
@@ -149,7 +150,7 @@ describe("a failed release", () => {
     }).pipe(Effect.provide(MockDriver.layer()))
   )
 
-  it.scopedLive("leaks and logs, rather than frees, when it cannot prove that the work is done", () =>
+  itScopedLive("leaks and logs, rather than frees, when it cannot prove that the work is done", () =>
     Effect.gen(function* () {
       const program = Effect.gen(function* () {
         const { increment } = yield* loadKernels
@@ -161,7 +162,7 @@ describe("a failed release", () => {
       })
       const held = yield* manualScope
       yield* held.run(MockDriver.hold())
-      const warnings = yield* warningsOf(Effect.zipRight(Effect.scoped(program), MockDriver.leaks))
+      const warnings = yield* warningsOf(Effect.andThen(Effect.scoped(program), MockDriver.leaks))
       expect(warnings).toEqual([expect.stringMatching(/module.*cuCtxSynchronize/)])
       expect((yield* MockDriver.leaks).map(({ kind }) => kind)).toContain("module")
       expect(yield* MockDriver.violations).toEqual([])

@@ -1,6 +1,7 @@
 /** Random programs over several contexts, with interruptions and failing calls, must end clean and compute rightly. */
 import { expect, it } from "@effect/vitest"
-import { Cause, Effect, Exit, FastCheck as fc, Fiber, Option, type Scope } from "effect"
+import { Effect, Exit, Fiber, Option, type Scope } from "effect"
+import * as fc from "fast-check"
 import {
   CudaContext,
   CudaError,
@@ -16,6 +17,8 @@ import {
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { loadKernels, one, read, warningsOf } from "../support/conformance.js"
+import { catchAll, defectsOf, failuresOf, fork, nextTurn, yieldingEvery } from "../support/effect.js"
+import { isLongRun } from "../support/long.js"
 
 const leaves = [
   "kernel",
@@ -87,16 +90,12 @@ type Step = Effect.Effect<
 >
 
 /** Event-loop turns, not time, so that a seed gives nearly the same interleaving each run. */
-const turns = (count: number) =>
-  Effect.replicateEffect(
-    Effect.async<void>((resume) => void setImmediate(() => resume(Effect.void))),
-    count
-  )
+const turns = (count: number) => Effect.replicateEffect(nextTurn, count)
 
 /** A concurrent `Effect.all` can itself hang when it is interrupted while fibers yield this often. */
 const forked = (steps: ReadonlyArray<Step>, meanwhile: (fibers: Array<Fiber.Fiber<unknown, unknown>>) => Step): Step =>
   Effect.acquireUseRelease(
-    Effect.forEach(steps, (step) => Effect.fork(Effect.interruptible(step))),
+    Effect.forEach(steps, (step) => fork(Effect.interruptible(step))),
     meanwhile,
     Fiber.interruptAll
   )
@@ -114,12 +113,12 @@ const incremented = Effect.gen(function* () {
 const leaf = (name: (typeof leaves)[number], shared: ReadonlyArray<CudaContext.CudaContext>): Step =>
   Effect.gen(function* () {
     if (name === "fail") return yield* Effect.fail("expected")
-    if (name === "hold") return yield* Effect.scoped(Effect.zipRight(MockDriver.hold(), turns(5)))
+    if (name === "hold") return yield* Effect.scoped(Effect.andThen(MockDriver.hold(), turns(5)))
     if (name === "synchronize") return yield* Effect.flatMap(CudaContext.CudaContext, CudaContext.synchronize)
     if (name === "large") return yield* holds(yield* DeviceBuffer.from(new Int32Array(20_000).fill(3)), 3)
     if (name === "temporary") {
       return yield* DeviceBuffer.withTemporary("i32", 2, (data) =>
-        Effect.zipRight(DeviceBuffer.fill(data, 4), holds(data, 4))
+        Effect.andThen(DeviceBuffer.fill(data, 4), holds(data, 4))
       )
     }
     const { data, step } = yield* incremented
@@ -131,7 +130,7 @@ const leaf = (name: (typeof leaves)[number], shared: ReadonlyArray<CudaContext.C
       expect((yield* DeviceBuffer.download(data, yield* PinnedBuffer.make("i32", 1))).array[0]).toBe(1)
     if (name !== "copy") return yield* holds(data, 1)
     const to = yield* Effect.provideService(DeviceBuffer.make("i32", 1), CudaContext.CudaContext, shared[1]!)
-    yield* Effect.zipRight(DeviceBuffer.copy({ from: data, to }), holds(to, 1))
+    yield* Effect.andThen(DeviceBuffer.copy({ from: data, to }), holds(to, 1))
   })
 
 const wrap = (
@@ -144,8 +143,8 @@ const wrap = (
     const context = shared[pick]!
     if (name === "stream") return yield* CudaStream.use(body, yield* CudaStream.make())
     if (name === "isolated") return yield* CudaStream.isolated(body)
-    if (name === "guard") return yield* Effect.zipRight(CudaContext.guard(context), body)
-    if (name === "push") return yield* Effect.zipRight(CudaContext.push(context), body)
+    if (name === "guard") return yield* Effect.andThen(CudaContext.guard(context), body)
+    if (name === "push") return yield* Effect.andThen(CudaContext.push(context), body)
     if (name === "shared") return yield* CudaContext.use(body, context)
     const own = yield* name === "primary" || name === "reset"
       ? PrimaryContext.retain(context.device)
@@ -156,7 +155,7 @@ const wrap = (
         : name === "reset"
           ? PrimaryContext.unsafeReset(own.device)
           : Effect.void
-    yield* together([CudaContext.use(body, own), Effect.zipRight(turns(12 * pick + 3), end)])
+    yield* together([CudaContext.use(body, own), Effect.andThen(turns(12 * pick + 3), end)])
   })
 
 const interpret = (node: Program, shared: ReadonlyArray<CudaContext.CudaContext>, defects: Array<unknown>): Step => {
@@ -175,13 +174,11 @@ const interpret = (node: Program, shared: ReadonlyArray<CudaContext.CudaContext>
     Effect.onExit((exit) =>
       Effect.sync(() => {
         if (Exit.isSuccess(exit)) return
-        defects.push(...Cause.defects(exit.cause))
-        defects.push(
-          ...[...Cause.failures(exit.cause)].filter((error) => error !== "expected" && !CudaError.isCudaError(error))
-        )
+        defects.push(...defectsOf(exit.cause))
+        defects.push(...failuresOf(exit.cause).filter((error) => error !== "expected" && !CudaError.isCudaError(error)))
       })
     ),
-    Effect.catchAll((error) => (error === "expected" ? Effect.fail(error) : Effect.void))
+    (effect) => catchAll(effect, (error) => (error === "expected" ? Effect.fail(error) : Effect.void))
   )
 }
 
@@ -207,10 +204,7 @@ it("ends with no leak, no broken rule and the caller's binding restored", { time
           yield* Effect.forEach(failures, MockDriver.fail)
           yield* Effect.forEach(programs, (node) => Effect.exit(interpret(node, shared, defects)), {
             concurrency: "unbounded"
-          }).pipe(
-            Effect.provideService(CudaContext.CudaContext, shared[0]!),
-            Effect.withMaxOpsBeforeYield(opsBeforeYield)
-          )
+          }).pipe(Effect.provideService(CudaContext.CudaContext, shared[0]!), yieldingEvery(opsBeforeYield))
           expect(yield* CudaContext.current).toEqual(bound ? Option.some(shared[0]!.handle) : Option.none())
         }).pipe(Effect.scoped, warningsOf)
         expect(
@@ -226,7 +220,7 @@ it("ends with no leak, no broken rule and the caller's binding restored", { time
     ),
     {
       seed: Number(process.env.SEED ?? 1),
-      numRuns: Number(process.env.RUNS ?? 150),
+      numRuns: Number(process.env.RUNS ?? (isLongRun ? 300 : 100)),
       timeout: 20_000,
       endOnFailure: true
     }

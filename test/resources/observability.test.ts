@@ -1,9 +1,10 @@
 import { inspect } from "node:util"
-import { describe, expect } from "@effect/vitest"
-import { Effect, Metric, Tracer } from "effect"
+import { describe, expect, it } from "@effect/vitest"
+import { Effect, Equal, HashSet, Layer, Metric } from "effect"
 import { Cuda, CudaGraph, CudaMetrics, CudaStream, DeviceBuffer, Kernel, PinnedBuffer } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
-import { loadKernels, one, onMock } from "../support/conformance.js"
+import { loadKernels, manualScope, one, onMock } from "../support/conformance.js"
+import { isEffect3, spansOf } from "../support/effect.js"
 
 const { bare, test } = onMock()
 
@@ -24,15 +25,46 @@ describe("what can be observed", () => {
     })
   )
 
+  it("gauges reach the registry that the driver's Layer is built with", async (context) => {
+    if (isEffect3) context.skip("Effect 3 has only one registry")
+    const snapshot = await Effect.andThen(DeviceBuffer.make("u8", 123), Metric.snapshot).pipe(
+      Effect.scoped,
+      Effect.provide(Layer.provide(Cuda.layer(), MockDriver.layer())),
+      Effect.provideService(Reflect.get(Metric, "MetricRegistry"), new Map()),
+      Effect.runPromise
+    )
+    expect(snapshot).toContainEqual(expect.objectContaining({ id: "effect_cuda_device_bytes", state: { value: 123 } }))
+  })
+
+  test("reading a stream's properties does not change the calls that are made for it", () =>
+    Effect.gen(function* () {
+      const { noop } = yield* loadKernels
+      const callsFor = (look: (stream: CudaStream.CudaStream) => unknown) =>
+        Effect.gen(function* () {
+          const scope = yield* manualScope
+          const stream = yield* scope.run(CudaStream.make())
+          look(stream)
+          yield* CudaStream.use(Effect.andThen(Kernel.launch(noop, one), CudaStream.synchronize()), stream)
+          yield* Effect.all([MockDriver.clearCalls, scope.close])
+          return (yield* MockDriver.calls).map(({ name }) => name)
+        })
+      const untouched = yield* callsFor(() => {})
+      expect(untouched).toContain("cuStreamDestroy_v2")
+      expect(yield* callsFor((stream) => [stream.handle, stream.priority, inspect(stream)])).toEqual(untouched)
+    }))
+
+  test("resources are Equal only to themselves, and can be piped and hashed", () =>
+    Effect.gen(function* () {
+      const buffer = yield* DeviceBuffer.make("u8", 4)
+      const [first, second] = [yield* DeviceBuffer.slice(buffer, 0), yield* DeviceBuffer.slice(buffer, 0)]
+      expect([Equal.equals(first, first), Equal.equals(first, second)]).toEqual([true, false])
+      expect(HashSet.size(HashSet.make(first, second, first))).toBe(2)
+      expect(first.pipe(({ length }) => length)).toBe(4)
+    }))
+
   bare("slow operations have spans, and launches and small copies have none", () =>
     Effect.gen(function* () {
-      const names: Array<string> = []
-      const inner = yield* Effect.tracer
-      const tracer = Tracer.make({
-        span: (name, ...rest) => (names.push(name), inner.span(name, ...rest)),
-        context: (run) => run()
-      })
-      yield* Effect.gen(function* () {
+      const names = yield* Effect.gen(function* () {
         const { noop } = yield* loadKernels
         yield* Effect.all([
           Kernel.launch(noop, one),
@@ -40,7 +72,7 @@ describe("what can be observed", () => {
           DeviceBuffer.from(new Uint8Array(2 ** 20))
         ])
         yield* CudaGraph.capture(Kernel.launch(noop, one))
-      }).pipe(Effect.scoped, Effect.provide(Cuda.layer()), Effect.withTracer(tracer))
+      }).pipe(Effect.scoped, Effect.provide(Cuda.layer()), spansOf)
       expect(names).toEqual(["PrimaryContext.retain", "CudaModule.load", "DeviceBuffer.upload", "CudaGraph.capture"])
     })
   )

@@ -23,6 +23,7 @@ import {
   refuses,
   warningsOf
 } from "../support/conformance.js"
+import { fork, forkAll } from "../support/effect.js"
 
 const MiB = 2 ** 20
 const { bare, test } = onMock({ devices: [{ totalMemory: 128 * MiB }] })
@@ -47,7 +48,7 @@ describe("under pressure", () => {
       const slow = yield* CudaStream.make()
       const hold = yield* MockDriver.hold(slow)
       yield* CudaStream.use(DeviceBuffer.fill(stuck, 1), slow)
-      const waiting = yield* Effect.forkAll(Array.from({ length: 300 }, () => CudaStream.isolated(read(stuck))))
+      const waiting = yield* forkAll(Array.from({ length: 300 }, () => CudaStream.isolated(read(stuck))))
       while ((yield* Metric.value(CudaMetrics.pinnedBytes)).value < 12 * MiB) yield* Effect.sleep(5)
       yield* Effect.sleep(100)
       expect(yield* read(idle)).toEqual([2])
@@ -62,7 +63,7 @@ describe("under pressure", () => {
       const touch = (buffer: DeviceBuffer.DeviceBuffer<"u8">) =>
         Effect.flatMap(DeviceBuffer.slice(buffer, 0, 1), (first) => DeviceBuffer.fill(first, 1))
       yield* CudaStream.use(DeviceBuffer.withTemporary("u8", 80 * MiB, touch), slow)
-      yield* Effect.fork(Effect.delay(hold.release, 30))
+      yield* fork(Effect.delay(hold.release, 30))
       expect((yield* DeviceBuffer.make("u8", 80 * MiB)).length).toBe(80 * MiB)
     }))
 })
@@ -79,7 +80,7 @@ describe("one failed call", () => {
         yield* CudaStream.use(Kernel.launch(increment, one, data, 1), stream)
         yield* MockDriver.fail({ call, code: "UNKNOWN" })
         expect(yield* warningsOf(scope.close)).toEqual([])
-        yield* Effect.fork(Effect.delay(hold.release, 10))
+        yield* fork(Effect.delay(hold.release, 10))
         expect(yield* read(data)).toEqual([1])
       }
     }))

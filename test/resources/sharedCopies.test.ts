@@ -1,10 +1,11 @@
 /** Large copies go through the backend's copier, which the mock lacks. This gives it one that works on its addresses. */
-import { describe, expect, it } from "@effect/vitest"
+import { describe, expect } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Cuda, DeviceBuffer, Driver } from "effect-cuda"
-import type { Backend } from "../../src/native/Backend.js"
 import { makeMockBackend } from "../../src/mock/index.js"
+import type { Backend } from "../../src/native/Backend.js"
 import { fails } from "../support/conformance.js"
+import { itScopedLive } from "../support/effect.js"
 
 const withCopier = (before: (bytes: number) => void, readyAfter = 0) => {
   const mock = makeMockBackend()
@@ -36,7 +37,7 @@ const pattern = () => Uint32Array.from({ length: 5 * 2 ** 20 + 3 }, (_, index) =
 const bytesOf = (array: Uint32Array) => Buffer.from(array.buffer, array.byteOffset, array.byteLength)
 
 describe("a large copy", () => {
-  it.scopedLive("starts alone, and is shared once the threads are ready", () => {
+  itScopedLive("starts alone, and is shared once the threads are ready", () => {
     let shared = 0
     return Effect.gen(function* () {
       const array = pattern()
@@ -48,7 +49,7 @@ describe("a large copy", () => {
     }).pipe(Effect.provide(withCopier((bytes) => (shared += bytes), 3)))
   })
 
-  it.scopedLive("fails when a thread dies, and the next one works", () => {
+  itScopedLive("fails when a thread dies, and the next one works", () => {
     let copies = 0
     const dieOnce = () => {
       if (++copies === 2) throw new Error("a copy thread died")

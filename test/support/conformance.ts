@@ -1,20 +1,22 @@
 /** What the suites on resources share: the test kernels, and a check that the mock ends clean. */
 import { readFileSync } from "node:fs"
+import { inspect } from "node:util"
 import { expect, it } from "@effect/vitest"
-import { Effect, ExecutionStrategy, Exit, FiberRef, HashSet, type Layer, Logger, Option, Scope } from "effect"
+import { Effect, Exit, type Layer, Logger, Option, Scope } from "effect"
 import {
   Cuda,
   type CudaContext,
   type CudaError,
   CudaModule,
-  CudaStream,
   DeviceBuffer,
   type Driver,
   Kernel,
   Param
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
+import { cuda } from "../../src/native/cuda/descriptor.js"
 import { onBothDrivers, type TestDriver } from "./drivers.js"
+import { forkScope, inScope, loggerLayer } from "./effect.js"
 
 export const fixture = (name: string): Buffer => readFileSync(new URL(`../fixtures/${name}`, import.meta.url))
 
@@ -35,23 +37,12 @@ export const loadKernels = Effect.gen(function* () {
     increment: yield* Kernel.get(module, "increment", [ptr("i32"), i32]),
     slowFill: yield* Kernel.get(module, "slow_fill", [ptr("i32"), i32, i32, u32]),
     slowCopy: yield* Kernel.get(module, "slow_copy", [constPtr("i32"), ptr("i32"), i32, u32]),
+    waitForFlag: yield* Kernel.get(module, "wait_for_flag", [u64, u32]),
     slowFault: yield* Kernel.get(module, "slow_fault", [u64, u32])
   }
 })
 
 export type Kernels = Effect.Effect.Success<typeof loadKernels>
-
-/** Keeps a stream from reaching what is queued next: on the mock until the returned effect runs, on a GPU for 400 ms. */
-export const stall = (kernels: Kernels, stream: CudaStream.CudaStream) =>
-  Effect.gen(function* () {
-    const scratch = yield* DeviceBuffer.make("i32", 0)
-    const mock = yield* Effect.serviceOption(MockDriver.MockDriver)
-    const hold = Option.isSome(mock)
-      ? yield* Effect.provideService(MockDriver.hold(stream), MockDriver.MockDriver, mock.value)
-      : undefined
-    yield* CudaStream.use(Kernel.launch(kernels.slowFill, one, scratch, 0, 0, hold === undefined ? 400 : 0), stream)
-    return hold?.release ?? Effect.void
-  })
 
 export const read = <T extends "i32" | "f32" | "u32" | "f64" | "u8">(buffer: DeviceBuffer.DeviceBuffer<T>) =>
   Effect.map(DeviceBuffer.download(buffer), (array) => Array.from<number>(array))
@@ -62,9 +53,12 @@ export const fails = <A, E, R>(
   _tag: CudaError.CudaError["_tag"],
   fields: Record<string, unknown> = {}
 ) =>
-  Effect.map(Effect.either(effect), (result) => {
-    expect(result).toMatchObject({ _tag: "Left", left: { _tag, ...fields } })
-    return (result as { left: E }).left
+  Effect.match(effect, {
+    onSuccess: (value) => expect.fail(`expected ${_tag}, but it gave ${inspect(value)}`),
+    onFailure: (error) => {
+      expect(error).toMatchObject({ _tag, ...fields })
+      return error
+    }
   })
 
 export const refuses = <A, E, R>(effect: Effect.Effect<A, E, R>, argument: string) =>
@@ -78,12 +72,14 @@ export const warningsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
   Effect.suspend(() => {
     const warnings: Array<string> = []
     const logger = Logger.make(({ message }) => warnings.push(String(message)))
-    return Effect.as(Effect.locally(effect, FiberRef.currentLoggers, HashSet.make(logger)), warnings)
+    return Effect.as(Effect.provide(effect, loggerLayer(logger)), warnings)
   })
 
 export const expectClean = Effect.gen(function* () {
   expect(yield* MockDriver.leaks).toEqual([])
   expect(yield* MockDriver.violations).toEqual([])
+  const onEventLoop = (yield* MockDriver.calls).filter(({ thread }) => thread === "main").map(({ name }) => name)
+  expect(onEventLoop.filter((name) => cuda.abi.slowCalls.includes(name))).toEqual([])
 })
 
 type Body<R> = () => Effect.Effect<unknown, unknown, R | Driver.Driver | Scope.Scope>
@@ -114,9 +110,9 @@ export const onMock = (options?: MockDriver.Options) => tests<MockDriver.MockDri
 
 /** A scope to close by hand, which closes with the test's scope at the latest. */
 export const manualScope = Effect.gen(function* () {
-  const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+  const scope = yield* forkScope(yield* Effect.scope)
   return {
     close: Scope.close(scope, Exit.void),
-    run: <A, E, R>(effect: Effect.Effect<A, E, R>) => Scope.extend(effect, scope)
+    run: <A, E, R>(effect: Effect.Effect<A, E, R>) => inScope(effect, scope)
   }
 })

@@ -1,22 +1,30 @@
 /** Runs suites on the mock driver always, and on the native driver where there is a GPU. */
 import { describe, it } from "@effect/vitest"
-import { Effect, Either, type Layer } from "effect"
+import { Effect, type Layer } from "effect"
 import { Device, type Driver, NativeDriver } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 
-const found = await Device.get(0).pipe(Effect.provide(NativeDriver.layer()), Effect.either, Effect.runPromise)
+const found = await Device.get(0).pipe(
+  Effect.provide(NativeDriver.layer()),
+  Effect.match({
+    onSuccess: (device) => ({ device, error: undefined }),
+    onFailure: (error) => ({ device: undefined, error })
+  }),
+  Effect.runPromise
+)
 
-export const gpu = Either.match(found, {
-  onLeft: (error) => ({ available: false, reason: `no GPU: ${error._tag}`, device: undefined }),
-  onRight: (device) => ({ available: true, reason: "", device })
-})
+export const gpu = {
+  available: found.error === undefined,
+  reason: found.error === undefined ? "" : `no GPU: ${found.error._tag}`,
+  device: found.device
+}
 
 /** A suite that needs a GPU. With none it is skipped, or fails if `EFFECT_CUDA_REQUIRE_GPU` is 1. */
 export const describeGpu = (name: string, suite: () => void): void => {
-  if (Either.isRight(found)) return void describe(name, suite)
+  if (gpu.available) return void describe(name, suite)
   if (process.env.EFFECT_CUDA_REQUIRE_GPU !== "1") return void describe.skip(`${name} (skipped, ${gpu.reason})`, suite)
   it(`${name} finds the GPU that EFFECT_CUDA_REQUIRE_GPU asks for`, () => {
-    throw found.left
+    throw found.error
   })
 }
 

@@ -1,7 +1,7 @@
 /** A cache's keys, and its entries as bytes. */
 import { createHash } from "node:crypto"
-import { asBuffer, runInTurns, sliceBytes, type Steps } from "../image/steps.js"
 import type { Job, Output } from "../../native/nvrtc/protocol.js"
+import { asBuffer, runInTurns, sliceBytes, type Steps } from "../image/steps.js"
 
 /** Changes with the layout below, so that versions of this package can share a folder. */
 const FORMAT = "effect-cuda 1"

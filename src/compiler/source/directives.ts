@@ -24,8 +24,12 @@ const passedOver = [
 const directive = String.raw`(?:(?:#|%:)${gap}(?<keyword>include_next|include|import|embed)\b|\b(?<test>__has_include(?:_next)?)${gap}\()${gap}(?<header>"[^"\n]+"|<[^>\n]+>)?`
 const tokens = new RegExp([...passedOver, directive].join("|"), "g")
 
+/** A backslash at the end of a line can split a keyword, which the scan would then miss. */
+const splitKeyword = /(?:#|%:)[ \t]*[a-z]{1,6}\\\n[a-z\\]/
+
 /** Gives `undefined` if the text may read a file that only a preprocessor could name, as `#include MACRO` does. */
 export function* findIncludes(text: string): Steps<Array<Include> | undefined> {
+  if (splitKeyword.test(text)) return undefined
   const includes: Array<Include> = []
   let count = 0
   for (const match of text.matchAll(tokens)) {

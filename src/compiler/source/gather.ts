@@ -5,12 +5,12 @@
 import { readFile, realpath } from "node:fs/promises"
 import { basename, dirname, isAbsolute, join, posix, resolve, sep } from "node:path"
 import { mayRead } from "../../native/ffi/permissions.js"
-import { runInTurns } from "../image/steps.js"
-import { findIncludes, type Include } from "./directives.js"
 import { stampOf, statOf } from "../../native/nvrtc/files.js"
 import type { Program } from "../../native/nvrtc/protocol.js"
-import { checkSourceSize, SourceError, sourceText } from "./sourceText.js"
 import { isToolkitFolder, isToolkitHeader } from "../../native/nvrtc/toolkitHeaders.js"
+import { runInTurns } from "../image/steps.js"
+import { findIncludes, type Include } from "./directives.js"
+import { checkSourceSize, SourceError, sourceText } from "./sourceText.js"
 
 export interface Gathered {
   readonly program: Program

@@ -1,9 +1,9 @@
 /** Options for the driver's PTX compiler and linker, and the buffers that it writes its logs to. */
+import { flag, integer, record } from "../../errors/validate.js"
 import type { Library } from "../../native/Backend.js"
 import { JitOption } from "../../native/cuda/constants.js"
 import { writeU64 } from "../../native/cuda/structs.js"
 import type { JitOptions } from "./types.js"
-import { flag, integer, record } from "../../errors/validate.js"
 
 const LOG_BYTES = 2 ** 20
 const MAX_OPTIONS = 16

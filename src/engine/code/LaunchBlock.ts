@@ -1,10 +1,10 @@
 /** The memory that `cuLaunchKernelEx` reads: configuration, attributes, the pointer table and the arguments. */
+import { ArgumentError } from "../../errors/thrown.js"
+import { flag, INT_MAX, integer, mustBe } from "../../errors/validate.js"
 import { LaunchAttribute } from "../../native/cuda/constants.js"
 import { Struct, writeU64 } from "../../native/cuda/structs.js"
-import { ArgumentError } from "../../errors/thrown.js"
-import type { LaunchConfig } from "./types.js"
 import { alignUp, type Layout, pack, type Pointers, within } from "./packing.js"
-import { flag, INT_MAX, integer, mustBe } from "../../errors/validate.js"
+import type { LaunchConfig } from "./types.js"
 
 type Triple = readonly [number, number, number]
 

@@ -1,8 +1,8 @@
 /** Checks kernel arguments and writes them as C lays them out. This is the hot path of a launch. */
-import { writeU64 } from "../../native/cuda/structs.js"
 import { ArgumentError } from "../../errors/thrown.js"
-import { encodeHalf, halfFormats } from "../memory/half.js"
 import { mustBe } from "../../errors/validate.js"
+import { writeU64 } from "../../native/cuda/structs.js"
+import { encodeHalf, halfFormats } from "../memory/half.js"
 
 export const Kind = {
   int32: 0,

@@ -1,9 +1,9 @@
 /** One scope's access from a context to another's memory. Scopes are counted, so they may overlap. */
 import { Status } from "../../errors/status.js"
-import type { ContextImpl } from "./Context.js"
-import type { Core } from "./Core.js"
 import { ContextResource } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
+import type { ContextImpl } from "./Context.js"
+import type { Core } from "./Core.js"
 
 export interface Peering {
   /** Scopes that are open. */

@@ -1,12 +1,12 @@
 /** Commands that fill memory and copy it between device and page-locked buffers. */
+import { ArgumentError } from "../../errors/thrown.js"
+import { instance, INT_MAX, integer, mustBe, record } from "../../errors/validate.js"
 import { MemoryType } from "../../native/cuda/constants.js"
 import { Struct, writeU64 } from "../../native/cuda/structs.js"
-import { ArgumentError } from "../../errors/thrown.js"
-import { assertSameLength, DeviceRange, Range } from "./ranges.js"
+import { pack, type Pointers, scalarLayouts, within } from "../code/packing.js"
 import type { Command } from "../stream/Command.js"
 import { arrayClasses } from "./elements.js"
-import { pack, type Pointers, scalarLayouts, within } from "../code/packing.js"
-import { instance, INT_MAX, integer, mustBe, record } from "../../errors/validate.js"
+import { assertSameLength, DeviceRange, Range } from "./ranges.js"
 
 const noPointers: Pointers = { addressOf: () => 0 }
 

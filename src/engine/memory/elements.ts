@@ -1,7 +1,7 @@
 /** Element types, and the typed arrays that hold them on the host. */
+import { mustBe, named } from "../../errors/validate.js"
 import { typedArrays } from "../../native/elements.js"
 import type { ElementType, HostArray } from "./types.js"
-import { mustBe, named } from "../../errors/validate.js"
 
 interface ArrayClass {
   readonly name: string

@@ -1,11 +1,11 @@
 import { ArgumentError } from "../../errors/thrown.js"
+import { instance } from "../../errors/validate.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
 import { ContextResource } from "../Resource.js"
-import type { StreamImpl } from "./Stream.js"
 import type { Task } from "../scheduling/task.js"
+import type { StreamImpl } from "./Stream.js"
 import type { Point } from "./Usage.js"
-import { instance } from "../../errors/validate.js"
 
 export class EventImpl extends ContextResource {
   readonly _tag = "CudaEvent"

@@ -1,6 +1,6 @@
 /** A context's supply of untimed events, and waiting on one event. */
-import { EventFlag } from "../../native/cuda/constants.js"
 import { Status } from "../../errors/status.js"
+import { EventFlag } from "../../native/cuda/constants.js"
 import type { Core } from "../context/Core.js"
 import type { Polled } from "../scheduling/Poller.js"
 import type { Task, Wait } from "../scheduling/task.js"

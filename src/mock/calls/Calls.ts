@@ -1,5 +1,5 @@
-import type { CallArgs, CallName } from "../../native/cuda/signatures.js"
 import { Status } from "../../errors/status.js"
+import type { CallArgs, CallName } from "../../native/cuda/signatures.js"
 import type { Machine } from "../Machine.js"
 import { refuse } from "../model.js"
 

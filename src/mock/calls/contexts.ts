@@ -1,6 +1,6 @@
 /** Explicit and primary contexts, and each thread's stack of them. */
-import { CacheConfig, ContextFlag, Limit, Scheduling, SharedMemoryConfig } from "../../native/cuda/constants.js"
 import { Status } from "../../errors/status.js"
+import { CacheConfig, ContextFlag, Limit, Scheduling, SharedMemoryConfig } from "../../native/cuda/constants.js"
 import type { Machine } from "../Machine.js"
 import { type Context, type Device, refuse, roundUp, type Stream } from "../model.js"
 import { endCapture, forbidInContextCapture } from "../queue.js"

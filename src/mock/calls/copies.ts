@@ -1,7 +1,7 @@
 /** Copies and fills. */
+import { Status } from "../../errors/status.js"
 import { MemoryType } from "../../native/cuda/constants.js"
 import { readU64, Struct } from "../../native/cuda/structs.js"
-import { Status } from "../../errors/status.js"
 import type { Allocation } from "../AddressSpace.js"
 import { type Machine, viewOf } from "../Machine.js"
 import { hex, refuse, type Usable, type Work } from "../model.js"

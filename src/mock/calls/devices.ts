@@ -1,6 +1,6 @@
 /** Initialisation and device queries. */
-import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import { Status } from "../../errors/status.js"
+import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import { type Device, refuse } from "../model.js"
 import type { Attributes } from "../properties.js"
 import { type Calls, demand } from "./Calls.js"

@@ -1,6 +1,6 @@
 /** A kernel's attributes and occupancy. */
-import { CacheConfig, FunctionAttribute } from "../../native/cuda/constants.js"
 import { Status } from "../../errors/status.js"
+import { CacheConfig, FunctionAttribute } from "../../native/cuda/constants.js"
 import { type Func, refuse, roundUp } from "../model.js"
 import { type Calls, demand, isOneOf } from "./Calls.js"
 

@@ -1,7 +1,7 @@
 /** Stream capture and graphs. A graph runs its nodes in the order of their capture, which respects every edge. */
+import { Status } from "../../errors/status.js"
 import { CaptureMode } from "../../native/cuda/constants.js"
 import { Struct } from "../../native/cuda/structs.js"
-import { Status } from "../../errors/status.js"
 import { Allocation } from "../AddressSpace.js"
 import { viewOf } from "../Machine.js"
 import { type Capture, type GraphExec, type Node, refuse, type Step, type Work } from "../model.js"

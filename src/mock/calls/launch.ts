@@ -1,7 +1,7 @@
 /** Kernel launches. */
+import { Status } from "../../errors/status.js"
 import { FunctionAttribute, LaunchAttribute } from "../../native/cuda/constants.js"
 import { readU64, Struct } from "../../native/cuda/structs.js"
-import { Status } from "../../errors/status.js"
 import { UNOPENED } from "../jit.js"
 import { type Machine, viewOf } from "../Machine.js"
 import { type Func, refuse, type Step, type Usable } from "../model.js"

@@ -1,7 +1,7 @@
 /** Plain allocations, pools and page-locked host memory. */
+import { Status } from "../../errors/status.js"
 import { Pool, PoolAttribute } from "../../native/cuda/constants.js"
 import { Struct } from "../../native/cuda/structs.js"
-import { Status } from "../../errors/status.js"
 import { type Allocation, capacityFor } from "../AddressSpace.js"
 import { type Machine, viewOf } from "../Machine.js"
 import { type Context, type Device, hex, type MemoryPool, refuse, roundUp, type Stream } from "../model.js"

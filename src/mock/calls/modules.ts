@@ -1,7 +1,7 @@
 /** Modules, the linker and context-independent libraries. */
+import { Status } from "../../errors/status.js"
 import { JitInput, LoadingMode } from "../../native/cuda/constants.js"
 import type { Out } from "../../native/ffi/signature.js"
-import { Status } from "../../errors/status.js"
 import type { Allocation } from "../AddressSpace.js"
 import { buildImage, checkTarget, logsOf, readUnit } from "../jit.js"
 import type { Machine } from "../Machine.js"

@@ -1,6 +1,6 @@
 /** Streams and events. */
-import { EventFlag, StreamFlag } from "../../native/cuda/constants.js"
 import { Status } from "../../errors/status.js"
+import { EventFlag, StreamFlag } from "../../native/cuda/constants.js"
 import type { Machine } from "../Machine.js"
 import { type Event, type Mark, refuse, type Stream } from "../model.js"
 import * as Queue from "../queue.js"

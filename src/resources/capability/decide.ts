@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type Code, FallbackReason } from "../../errors/FallbackReason.js"
-import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
 import { INT_MAX, integer, knownOptions, list, record, symbolName } from "../../errors/validate.js"
+import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
 
 const names = (argument: string, value: ReadonlyArray<string> = []) =>
   Array.from(list(argument, value), (name, index) => symbolName(`${argument}[${index}]`, name))

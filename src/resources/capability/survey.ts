@@ -1,16 +1,16 @@
 /** Asks the driver what it has. Whatever goes wrong becomes part of the answer. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import type { Driver } from "../Driver.js"
+import { DeviceImpl } from "../../engine/context/Device.js"
+import { loadSession } from "../../engine/context/loadSession.js"
 import { DriverRuntimeFailure, type InitError } from "../../errors/CudaError.js"
 import type { DeviceReport, DriverReport, Failure } from "../Capability.js"
 import * as Device from "../Device.js"
-import { run } from "../internal/bridge.js"
+import type { Driver } from "../Driver.js"
 import { catchAll, catchDefect } from "../internal/adapter/index.js"
 import { askDriver } from "../internal/ask.js"
+import { run } from "../internal/bridge.js"
 import { backendIn } from "../internal/services.js"
-import { DeviceImpl } from "../../engine/context/Device.js"
-import { loadSession } from "../../engine/context/loadSession.js"
 
 const toFailure = (error: InitError): Failure => ({
   tag: error._tag,

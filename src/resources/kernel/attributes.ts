@@ -1,13 +1,13 @@
 /** The part of `Kernel` that reads and tunes a kernel. */
 import type * as Effect from "effect/Effect"
+import { type KernelImpl, kernelOf } from "../../engine/code/Kernel.js"
+import type { ResourceError } from "../../errors/CudaError.js"
+import { INT_MAX, integer, named, record } from "../../errors/validate.js"
 import { CacheConfig, FunctionAttribute } from "../../native/cuda/constants.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import type { Out } from "../../native/ffi/signature.js"
-import type { ResourceError } from "../../errors/CudaError.js"
 import type * as CudaContext from "../CudaContext.js"
 import { run } from "../internal/bridge.js"
-import { type KernelImpl, kernelOf } from "../../engine/code/Kernel.js"
-import { INT_MAX, integer, named, record } from "../../errors/validate.js"
 import type { Kernel } from "../Kernel.js"
 
 /** `ptxVersion` and `binaryVersion` are architectures: 90 stands for 9.0. */

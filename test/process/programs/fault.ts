@@ -1,5 +1,5 @@
 /** A kernel stores to address 8 while fibers wait in every way there is. */
-import { Effect, Fiber } from "effect"
+import { Effect } from "effect"
 import {
   Cuda,
   CudaContext,
@@ -38,7 +38,7 @@ const program = Effect.gen(function* () {
     CudaStream.use(DeviceBuffer.download(data, pinned), stream),
     Effect.forever(fill)
   ]
-  const errors = yield* Effect.flatMap(Effect.forkAll(waits.map(Effect.flip)), Fiber.join)
+  const errors = yield* Effect.all(waits.map(Effect.flip), { concurrency: "unbounded" })
   errors.push(yield* Effect.flip(DeviceBuffer.make("u8", 1)))
   return { tags: errors.map(({ _tag }) => _tag), distinct: new Set(errors).size }
 })

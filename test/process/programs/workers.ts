@@ -29,7 +29,7 @@ if (isMainThread) {
       return { ...(message[0] as object), exit: exit[0] as number }
     })
   )
-  const main = Effect.provide(Effect.zipRight(Device.count, CudaContext.hasCurrent), driverNamed(driver))
+  const main = Effect.provide(Effect.andThen(Device.count, CudaContext.hasCurrent), driverNamed(driver))
   await Effect.runPromise(Effect.flatMap(main, (mainBound) => say({ results, mainBound })))
 } else {
   const { driver, value } = workerData as { driver: string; value: number }

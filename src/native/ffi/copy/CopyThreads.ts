@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs"
 import type { HostCopier } from "../../Backend.js"
-import { Burst, busyAt, taskAt, UNFINISHED } from "./burst.js"
-import type { Setup } from "./copyWorker.js"
 import type { LibraryThread } from "../LibraryThread.js"
 import { type Guest, stopGuest } from "../threads.js"
+import { Burst, busyAt, taskAt, UNFINISHED } from "./burst.js"
+import type { Setup } from "./copyWorker.js"
 
 export const MAX_COPY_THREADS = 64
 
