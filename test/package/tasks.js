@@ -32,8 +32,9 @@ const tasks = {
   /** The stand-in counts these calls through an out parameter. It lacks the last, which takes addresses of arrays. */
   standIn: Effect.gen(function* () {
     const counts = [yield* Device.count, yield* Device.count]
-    const refusal = yield* Effect.flip(CudaLibrary.load(".version 8.0\n.target sm_75\n.address_size 64\n"))
-    return `${counts.join(" ")} ${refusal.call} ${refusal.codeName}`
+    const loading = CudaLibrary.load(".version 8.0\n.target sm_75\n.address_size 64\n")
+    const refusal = yield* Effect.match(loading, { onSuccess: () => undefined, onFailure: (error) => error })
+    return `${counts.join(" ")} ${refusal?.call} ${refusal?.codeName}`
   }).pipe(Effect.scoped, Effect.provide(NativeDriver.layer())),
 
   half: Effect.gen(function* () {

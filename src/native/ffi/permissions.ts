@@ -11,10 +11,10 @@ const model = (): NodeJS.ProcessPermission | undefined => process.permission
 /** Node 20 cannot be asked about addons, but every version refuses one before it looks at the file. */
 const mayLoadAddons = (): boolean => {
   try {
-    process.dlopen({}, devNull)
+    process.dlopen({ exports: {} }, devNull)
     return true
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ERR_DLOPEN_FAILED"
+    return (error as NodeJS.ErrnoException).code !== "ERR_DLOPEN_DISABLED"
   }
 }
 
