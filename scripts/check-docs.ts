@@ -4,6 +4,7 @@
  */
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { dirname, join, relative, resolve } from "node:path"
+import { Context } from "effect"
 import ts from "typescript"
 
 const root = resolve(import.meta.dirname, "..")
@@ -13,6 +14,8 @@ interface Block {
   /** The line of the opening fence. */
   readonly line: number
   readonly language: string
+  /** `effect3` or `effect4`, for a block that is about one version. */
+  readonly only: string | undefined
   readonly lines: Array<string>
 }
 
@@ -23,11 +26,11 @@ const parse = (page: string) => {
   const prose = readFileSync(page, "utf8")
     .split(/\r?\n/)
     .map((text, index) => {
-      const [, marker, language = ""] = /^\s*(`{3,}|~{3,})\s*([\w+-]*)/.exec(text) ?? []
+      const [, marker, language = "", only] = /^\s*(`{3,}|~{3,})\s*([\w+-]*)(?: (effect[34]))?/.exec(text) ?? []
       if (fence === undefined) {
         if (marker === undefined) return text
         fence = marker
-        blocks.push({ page, line: index + 1, language, lines: [] })
+        blocks.push({ page, line: index + 1, language, only, lines: [] })
       } else if (marker?.startsWith(fence) === true && language === "") {
         fence = undefined
       } else {
@@ -96,9 +99,10 @@ const named = process.argv.slice(2).map((page) => resolve(page))
 const manual = () => readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []))
 const pages = named.length > 0 ? named : ["README.md", ...manual()].map((page) => join(root, page))
 const present = pages.filter((page) => existsSync(page))
+const installed = "GenericTag" in Context ? "effect3" : "effect4"
 const blocks = present
   .flatMap((page) => parse(page).blocks)
-  .filter(({ language }) => /^(ts|typescript)$/.test(language))
+  .filter(({ language, only = installed }) => /^(ts|typescript)$/.test(language) && only === installed)
 
 const faults = [
   ...pages.filter((page) => !present.includes(page)).map((page) => at(page, 1, "there is no such page")),

@@ -37,8 +37,11 @@ export const assertGranted = (needed: ReadonlyArray<Permission>): void => {
   if (lacking.length > 0) throw new PermissionError(lacking)
 }
 
+/** A path that only a grant of everything covers. Asked with no path, Node 20 says yes if anything at all is granted. */
+const ANYWHERE = "/effect-cuda-any-path"
+
 /** Whether the application may read the path. With no path, whether it may read everything. */
-export const mayRead = (path?: string): boolean => model()?.has("fs.read", path) ?? true
+export const mayRead = (path = ANYWHERE): boolean => model()?.has("fs.read", path) ?? true
 
 /** Whether the application may write the path. With no path, whether it may write everything. */
-export const mayWrite = (path?: string): boolean => model()?.has("fs.write", path) ?? true
+export const mayWrite = (path = ANYWHERE): boolean => model()?.has("fs.write", path) ?? true
