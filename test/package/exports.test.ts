@@ -31,8 +31,10 @@ describe("package.json", () => {
 })
 
 describe("importing", () => {
+  // On newer versions of Node the TypeScript loader would start a thread of its own, which would count as the package's.
+  const noLoaderThread = { ESBUILD_WORKER_THREADS: "0" }
   const loadedBy = async (entry: string) => {
-    const { status, stderr, stdout } = await fromSource("test/package/listLoaded.js", [entry])
+    const { status, stderr, stdout } = await fromSource("test/package/listLoaded.js", [entry], noLoaderThread)
     expect({ status, stderr }).toEqual({ status: 0, stderr: "" })
     return stdout.replaceAll("\\", "/").split("\n")
   }
