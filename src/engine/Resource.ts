@@ -59,7 +59,7 @@ export abstract class Resource extends PublicObject {
   protected abstract dispose(): Task<void> | undefined
 
   /** Waits until no queued work uses the resource. It fails if that cannot be proved. */
-  *unused(): Task<void> {
+  *untilUnused(): Task<void> {
     for (const [stream, sequence] of this.usage.pending()) yield* stream.waits.drain(sequence)
   }
 
@@ -96,7 +96,7 @@ export abstract class ContextResource extends Resource {
   protected abstract free(): Task<void> | void
 
   protected *freeWhenUnused(): Task<void> {
-    yield* this.unused()
+    yield* this.untilUnused()
     // After a reset the handle may belong to a newer resource.
     if (!(yield* this.core.health.stillExists())) return
     const task = this.free()

@@ -1,5 +1,5 @@
 import type { FaultLocation } from "../errors/details.js"
-import type { CallArgs, CallName, signatures } from "./cuda/signatures.js"
+import type { CallArgs, CallName, signatures, SlowCall } from "./cuda/signatures.js"
 import type { Installation } from "./ffi/Descriptor.js"
 import type { LoadedLibrary } from "./ffi/NativeLibrary.js"
 
@@ -58,7 +58,7 @@ export interface OptionalLibraries {
 }
 
 /** A loaded driver library. */
-export interface Library extends LoadedLibrary<typeof signatures> {
+export interface Library extends LoadedLibrary<typeof signatures, SlowCall> {
   /** More about the latest failure with this status than the code says, from a driver that knows more. */
   explain?(status: number): Explanation | undefined
 }

@@ -10,6 +10,8 @@ import { Driver } from "./Driver.js"
 import { catchDefect, configString, toOutcome } from "./internal/adapter/index.js"
 import type { Outcome } from "./internal/adapter/types.js"
 
+export type { Outcome }
+
 export interface Version {
   readonly major: number
   readonly minor: number

@@ -99,7 +99,7 @@ export const isolated = <A, E, R>(
     recordingOf(routeOf(caller)) !== undefined
       ? effect
       : bracket(
-          () => contextIn(caller).acquire(createStream(contextIn(caller), options)),
+          (fiber) => contextIn(fiber).acquire(createStream(contextIn(fiber), options)),
           (stream: StreamImpl) => {
             stream.transient = true
             return Effect.tap(use(effect, stream), synchronize(stream))
@@ -168,7 +168,7 @@ export const unsafeSubmit = (
       issue(stream) {
         // Counted first, because a function that throws may have queued something.
         stream.progress.count()
-        context.session.contextStack.around(context.core.raw, () => enqueue(stream.handle))
+        context.session.contextStack.runForeign(context.core.raw, () => enqueue(stream.handle))
       }
     })
   })

@@ -1,3 +1,3 @@
 /** The element types of buffers, and the typed arrays that hold them on the host. */
 
-export type { Arrays, ElementType, HostArray, OwnArray, Scalar, TypeOf } from "../engine/memory/types.js"
+export type { Arrays, ElementType, HalfArray, HostArray, OwnArray, Scalar, TypeOf } from "../engine/memory/types.js"

@@ -154,6 +154,14 @@ describe("Fallback.preferGpu", () => {
     }).pipe(Effect.provide(MockDriver.layer()))
   )
 
+  it("builds a shared Layer once if it is provided outside", async () => {
+    let builds = 0
+    const database = Layer.effectDiscard(Effect.map(Effect.sleep(5), () => builds++))
+    const choice = Fallback.preferGpu(Layer.provide(gpu, [Cuda.layer(), database]), Layer.provide(cpu, database))
+    const { built } = await build(Layer.provideMerge(choice, database), { devices: [] })
+    expect([built?.engine, builds]).toEqual(["cpu", 1])
+  })
+
   it("takes a GPU Layer that provides more than the CPU's", async () =>
     expect((await build(Fallback.preferGpu(Layer.merge(gpu, Cuda.layer()), cpu))).built?.engine).toBe("gpu"))
 })

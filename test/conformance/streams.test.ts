@@ -2,7 +2,7 @@ import { expect } from "@effect/vitest"
 import { Duration, Effect, Fiber, Layer, Option, Stream } from "effect"
 import { Cuda, CudaContext, CudaEvent, CudaStream, Device, DeviceBuffer, Driver, Kernel, Pipeline } from "effect-cuda"
 import { conformance, fails, loadKernels, one, read, refuses, untyped } from "../support/conformance.js"
-import { fork, forkAll, inScope, itScoped, repeatForever } from "../support/effect.js"
+import { fork, forkAll, inScope, itScoped, nextTurn, repeatForever } from "../support/effect.js"
 import { stall, untilBlocked } from "../support/stall.js"
 
 const range = (length: number) => Array.from({ length }, (_, index) => index)
@@ -219,6 +219,53 @@ conformance("streams", ({ driver, test }) => {
         yield* resume
         yield* CudaStream.synchronize(stream)
       }
+    }))
+
+  test("cover other native code's work for a fiber that joins a wait, and not the work queued after it", () =>
+    Effect.gen(function* () {
+      const { api } = yield* Effect.flatMap(Driver.Driver, ({ backend }) => Effect.promise(() => backend.load()))
+      const kernels = yield* loadKernels
+      const [stream, opened] = [yield* CudaStream.make(), yield* CudaEvent.make()]
+      const behindGate = (wait: Effect.Effect<unknown, unknown>) =>
+        Effect.gen(function* () {
+          const gate = yield* CudaStream.make()
+          const resume = yield* stall(kernels, gate)
+          yield* CudaStream.use(CudaEvent.record(opened), gate)
+          yield* wait
+          return resume
+        })
+      const startWaiting = Effect.tap(fork(CudaStream.synchronize(stream)), () => Effect.replicateEffect(nextTurn, 5))
+      const waitInNativeCode = Effect.sync(() => api.cuStreamWaitEvent(Number(stream.handle), Number(opened.handle), 0))
+
+      const endEarlier = yield* stall(kernels, stream)
+      const first = yield* startWaiting
+      const endForeign = yield* behindGate(waitInNativeCode)
+      const second = yield* startWaiting
+      const endLater = yield* behindGate(CudaStream.waitEvent(stream, opened))
+
+      yield* Effect.andThen(endEarlier, Fiber.join(first))
+      expect(yield* Effect.timeoutOption(Fiber.join(second), 10)).toEqual(Option.none())
+      yield* Effect.andThen(endForeign, Fiber.join(second))
+      expect(yield* CudaStream.query(stream)).toBe(false)
+      yield* endLater
+    }))
+
+  test("take more work however many fibers wait for them", () =>
+    Effect.gen(function* () {
+      const kernels = yield* loadKernels
+      const stream = yield* CudaStream.make()
+      const resume = yield* stall(kernels, stream)
+      let started = 0
+      const wait = Effect.suspend(() => {
+        started++
+        return CudaStream.synchronize(stream)
+      })
+      // This is more than the driver's queue holds, so they cannot have an event each.
+      const waiters = yield* forkAll(range(1500).map(() => wait))
+      yield* untilBlocked(() => started)
+      yield* CudaStream.use(Kernel.launch(kernels.noop, one), stream)
+      expect(yield* CudaStream.query(stream)).toBe(false)
+      yield* Effect.andThen(resume, Fiber.join(waiters))
     }))
 
   itScoped("are waited for under TestClock", () =>

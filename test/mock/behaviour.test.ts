@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest"
 import { makeMockBackend } from "../../src/mock/index.js"
+import { allCalls } from "../support/allCalls.js"
 import { documentedBehaviour } from "./documented.js"
 import { ok, open, openMock, ptx, result } from "./raw.js"
 import { inContext, rawTestOn, recordedAnswers } from "./recorded.js"
@@ -12,7 +13,7 @@ describe("the mock's raw calls", () => {
 
 describe("recorded answers that need a process, or an H100, of their own", () => {
   it("before cuInit", async () => {
-    const { api } = await makeMockBackend().load()
+    const api = allCalls(await makeMockBackend().load())
     expect(result((out) => api.cuDriverGetVersion(out))).toBe(13000)
     expect([api.cuCtxGetCurrent([0]), api.cuDeviceGet([0], 0), api.cuInit(0), api.cuDeviceGet([0], 0)]).toEqual([
       3, 3, 0, 0
@@ -20,7 +21,7 @@ describe("recorded answers that need a process, or an H100, of their own", () =>
   })
 
   it("with no device", async () => {
-    const { api } = await makeMockBackend({ devices: [] }).load()
+    const api = allCalls(await makeMockBackend({ devices: [] }).load())
     expect([api.cuInit(0), api.cuDeviceGet([0], 0)]).toEqual([100, 3])
   })
 

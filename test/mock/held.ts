@@ -1,8 +1,9 @@
 /** Ends with work queued on a held stream. The process must exit by itself. */
 import { makeMockBackend } from "../../src/mock/index.js"
+import { allCalls } from "../support/allCalls.js"
 
 const mock = makeMockBackend()
-const { api } = await mock.load()
+const api = allCalls(await mock.load())
 const event: [number] = [0]
 api.cuInit(0)
 api.cuCtxCreate_v2([0], 0, 0)

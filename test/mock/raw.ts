@@ -9,6 +9,7 @@ import { CaptureMode, JitOption, LaunchAttribute, Pool, StreamFlag } from "../..
 import type { DriverApi } from "../../src/native/cuda/signatures.js"
 import { Struct, writeU64 } from "../../src/native/cuda/structs.js"
 import type { Out } from "../../src/native/ffi/signature.js"
+import { allCalls } from "../support/allCalls.js"
 
 export const header = ".version 8.0\n.target sm_75\n.address_size 64\n"
 
@@ -73,7 +74,7 @@ export class Raw<B extends Backend = Backend> {
     readonly backend: B,
     readonly library: Library
   ) {
-    this.api = library.api
+    this.api = allCalls(library)
   }
 
   /** The address of a view, which then lives as long as this object. */

@@ -1,13 +1,14 @@
 import { expect, it, vi } from "vitest"
 import { Status } from "../../src/errors/status.js"
 import type { Out } from "../../src/native/ffi/signature.js"
+import { allCalls } from "../support/allCalls.js"
 import { backendFor, describeFake, patiently, watchWorkers } from "./fakeDriver.js"
 
 describeFake("the driver thread", ({ build }) => {
   const setUp = async () => {
     const workers = watchWorkers()
     const backend = backendFor({ library: build() })
-    const { api } = await backend.load()
+    const api = allCalls(await backend.load())
     /** Starts a call that stays inside the library until it is let go. */
     const block = async () => {
       api.cuEventRecord(0, 0)

@@ -30,3 +30,17 @@ export const compile = (files: ReadonlyArray<string>, installed: string) => {
     reachesKoffi: all.some(({ fileName }) => fileName.includes("/koffi/"))
   }
 }
+
+/** What stops a library from emitting declarations for this file, such as a type that it has no way to name. */
+export const errorsInEmitting = (file: string) => {
+  const program = ts.createProgram([file], {
+    target: ts.ScriptTarget.ESNext,
+    module: ts.ModuleKind.NodeNext,
+    strict: true,
+    declaration: true,
+    types: []
+  })
+  return ts
+    .getPreEmitDiagnostics(program, program.getSourceFile(file))
+    .map(({ messageText }) => ts.flattenDiagnosticMessageText(messageText, "\n"))
+}

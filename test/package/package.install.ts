@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, it } from "vitest"
 import { describeFake } from "../native/fakeDriver.js"
 import { describeNvrtc } from "../support/nvrtc.js"
 import { Application, packed } from "./application.js"
-import { compile } from "./declarations.js"
+import { compile, errorsInEmitting } from "./declarations.js"
 import { manifest } from "./process.js"
 
 /** What the entries may reach besides each other: tables of names, files of types, and the parts of public modules. */
@@ -85,6 +85,17 @@ describeFake("the package", ({ build }) => {
       expect(faults).toEqual({ errors: [], withAny: [], reachesKoffi: false })
       const exported = entries.map(([, file]) => file.replace(/^\.\/(.*)\.js$/, "$1.d.ts"))
       expect(reached.filter((file) => !alsoPublic.includes(file)).sort()).toEqual(exported.sort())
+    })
+
+    it("exports every type that a library needs for its own declarations", async () => {
+      const script = `for (const [module, members] of Object.entries(await import("effect-cuda")))
+        for (const name of Object.keys(members)) console.log(module + "." + name)`
+      const names = (await node(["--input-type=module", "-e", script])).split("\n")
+      expect(names).toContain("DeviceBuffer.from")
+      // Inside an object a type is written out in full, and not as `typeof` the export.
+      const lines = names.map((name, index) => `export const v${index} = { value: cuda.${name} }`)
+      const library = app.write("library.ts", ['import * as cuda from "effect-cuda"', ...lines].join("\n"))
+      expect(errorsInEmitting(library)).toEqual([])
     })
 
     it("gives the same modules by subpath as through the barrel, and no internals", async () => {

@@ -36,6 +36,16 @@ describe("what can be observed", () => {
     expect(snapshot).toContainEqual(expect.objectContaining({ id: "effect_cuda_device_bytes", state: { value: 123 } }))
   })
 
+  it("a gauge has one series, whatever metric attributes the driver's Layer is built with", async (context) => {
+    if (isEffect3) context.skip("Effect 3 has no such attributes")
+    const snapshot = await Metric.snapshot.pipe(
+      Effect.provide(MockDriver.layer()),
+      Effect.provideService(Reflect.get(Metric, "CurrentMetricAttributes"), { request: "1" }),
+      Effect.runPromise
+    )
+    expect(snapshot.filter((metric) => Reflect.get(metric, "id") === "effect_cuda_device_bytes")).toHaveLength(1)
+  })
+
   test("reading a stream's properties does not change the calls that are made for it", () =>
     Effect.gen(function* () {
       const { noop } = yield* loadKernels

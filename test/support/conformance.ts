@@ -79,7 +79,7 @@ export const expectClean = Effect.gen(function* () {
   expect(yield* MockDriver.leaks).toEqual([])
   expect(yield* MockDriver.violations).toEqual([])
   const onEventLoop = (yield* MockDriver.calls).filter(({ thread }) => thread === "main").map(({ name }) => name)
-  expect(onEventLoop.filter((name) => cuda.abi.slowCalls.includes(name))).toEqual([])
+  expect(onEventLoop.filter((name) => cuda.abi.slowCalls.some((slow) => slow === name))).toEqual([])
 })
 
 type Body<R> = () => Effect.Effect<unknown, unknown, R | Driver.Driver | Scope.Scope>

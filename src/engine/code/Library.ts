@@ -89,7 +89,7 @@ export class LibraryImpl extends Resource {
   }
 
   protected *dispose(): Task<void> {
-    yield* this.unused()
+    yield* this.untilUnused()
     yield* this.session.slow(this.backend, undefined, "cuLibraryUnload", this.raw)
   }
 

@@ -48,7 +48,7 @@ export class Calls {
 
   statusInContext<N extends QuickCall>(name: N, args: CallArgs<N>): number {
     const { raw, session } = this.core
-    return session.contextStack.within(raw, () => session.status(name, args))
+    return session.contextStack.runOwn(raw, () => session.status(name, args))
   }
 
   callInContext<N extends QuickCall>(name: N, ...args: CallArgs<N>): void {
@@ -69,7 +69,7 @@ export class Calls {
       this.check(name, session.status(name, withOut(name, inputs, out)))
       return out[0]
     }
-    return session.contextStack.within(raw, make, destroy)
+    return session.contextStack.runOwn(raw, make, destroy)
   }
 
   *slowStatus<N extends CallName>(name: N, args: CallArgs<N>): Task<number> {

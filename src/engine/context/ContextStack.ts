@@ -1,7 +1,7 @@
 /** The thread's stack of contexts, whose top is its binding: brief changes around our own calls, and the open guards. */
 import { Status } from "../../errors/status.js"
 import { CallError } from "../../errors/thrown.js"
-import type { DriverApi } from "../../native/cuda/signatures.js"
+import type { QuickApi } from "../../native/cuda/signatures.js"
 import type { Out } from "../../native/ffi/signature.js"
 
 /** A binding to go back to. Handles are reused, so the id tells whether the handle still means the same context. */
@@ -15,6 +15,7 @@ export interface Guard {
   saved: Saved
   /** How much deeper the context stack is than when `saved` was read. */
   depth: number
+  /** False after `disarm`: closing then restores nothing. */
   armed: boolean
 }
 
@@ -33,7 +34,7 @@ export class ContextStack {
   private readonly guards: Array<Guard> = []
   private readonly out: Out = [0]
 
-  constructor(private readonly api: DriverApi) {}
+  constructor(private readonly api: QuickApi) {}
 
   /** The current context's handle, or 0. It is never cached, because other native code changes it. */
   current(): number {
@@ -45,7 +46,7 @@ export class ContextStack {
    * Runs `action` with the context current, and leaves the thread as found. If the thread cannot be restored, `undo`
    * gets the action's result. A failure of `action` is never hidden by a failure to restore.
    */
-  within<A>(context: number, action: () => A, undo?: (result: A) => void): A {
+  runOwn<A>(context: number, action: () => A, undo?: (result: A) => void): A {
     const previous = this.current()
     if (previous === context) return action()
     check("cuCtxPushCurrent_v2", this.api.cuCtxPushCurrent_v2(context))
@@ -62,8 +63,8 @@ export class ContextStack {
     return result
   }
 
-  /** As `within`, for foreign code, which may itself change the binding. */
-  around<A>(context: number, action: () => A): A {
+  /** As `runOwn`, for code that is not ours, which may itself change the binding. */
+  runForeign<A>(context: number, action: () => A): A {
     const guard = this.open({ context, push: true })
     let result: A
     try {

@@ -4,7 +4,7 @@ import { deviceFault } from "../../errors/classify.js"
 import { isSticky, Status } from "../../errors/status.js"
 import { CallError, PlainError } from "../../errors/thrown.js"
 import type { Backend, Library } from "../../native/Backend.js"
-import type { CallArgs, CallName, DriverApi, QuickCall } from "../../native/cuda/signatures.js"
+import type { CallArgs, CallName, QuickApi, QuickCall } from "../../native/cuda/signatures.js"
 import type { Out } from "../../native/ffi/signature.js"
 import { Job } from "../scheduling/Job.js"
 import { Pacer } from "../scheduling/Pacer.js"
@@ -16,7 +16,7 @@ import { type Inputs, type ReadingCall, withOut } from "./outParameter.js"
 
 export class Session {
   /** The calls that this thread may make. The slow ones go through `offload`. */
-  readonly api: Pick<DriverApi, QuickCall>
+  readonly api: QuickApi
   readonly pacer = new Pacer()
   readonly poller = new Poller()
   readonly contextStack: ContextStack
@@ -93,7 +93,7 @@ export class Session {
   /** Asks whether a slow call made now might have to wait for the GPU or for another slow call. */
   isBusy(): boolean {
     if (this.pacer.locked) return true
-    for (const core of this.cores) for (const stream of core.streams) if (!stream.progress.looksIdle()) return true
+    for (const core of this.cores) for (const stream of core.streams) if (!stream.progress.pollIdle()) return true
     return false
   }
 

@@ -49,7 +49,7 @@ export function* borrowContext(backend: Backend, handle: bigint): Task<ContextIm
   if (isGone(session.status("cuCtxGetId", [raw, [0]]))) {
     throw new ArgumentError("handle", "is not a live context. Its owner must create it first, and keep it")
   }
-  const device = session.contextStack.within(raw, () => currentDeviceOf(session, backend))
+  const device = session.contextStack.runOwn(raw, () => currentDeviceOf(session, backend))
   return yield* holdHandle(device, raw, "borrowed")
 }
 

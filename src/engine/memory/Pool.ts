@@ -89,7 +89,7 @@ export class Pool {
     const { calls, pacer, streams } = this.core
     // The pool gives back only what the host has seen freed, and a query is what lets it see.
     yield* pacer.unlocked()
-    for (const stream of streams) stream.progress.looksIdle()
+    for (const stream of streams) stream.progress.pollIdle()
     yield* calls.slow("cuMemPoolTrimTo", this.raw, 0)
     this.measure()
   }
@@ -113,7 +113,7 @@ export class Pool {
       const orphanedBytes = this.orphans.reduce((sum, orphan) => sum + orphan.bytes, 0)
       if ((this.read(PoolAttribute.usedBytes) ?? -1) < orphanedBytes) return
       for (const orphan of this.orphans.splice(0)) {
-        yield* orphan.unused()
+        yield* orphan.untilUnused()
         yield* session.slow(backend, device.ordinal, "cuMemFree_v2", orphan.address)
       }
     }

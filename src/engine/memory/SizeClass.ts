@@ -133,7 +133,7 @@ export class SizeClass {
   private reclaim(stream: StreamImpl, share: Share, askDriver: boolean): void {
     const { progress } = stream
     for (const slot of share.inFlight) {
-      const isDone = askDriver ? progress.seemsPast(slot.sequence) : progress.completed >= slot.sequence
+      const isDone = askDriver ? progress.pollPast(slot.sequence) : progress.completed >= slot.sequence
       if (!isDone) continue
       share.inFlight.delete(slot)
       share.taken--

@@ -15,7 +15,7 @@ export const emptyMemory: FreeStrategy = {
 export const borrowedMemory: FreeStrategy = {
   owned: false,
   releasesInBackground: () => false,
-  free: (allocation) => allocation.unused()
+  free: (allocation) => allocation.untilUnused()
 }
 
 /** Memory from `cuMemAlloc`, on a device that has no pools. */
@@ -24,7 +24,7 @@ export const plainMemory: FreeStrategy = {
   releasesInBackground: ({ core }) => core.session.isBusy(),
   *free(allocation) {
     const { calls, health } = allocation.core
-    yield* allocation.unused()
+    yield* allocation.untilUnused()
     // After a reset the address may belong to a newer buffer.
     if (yield* health.stillExists()) yield* calls.slow("cuMemFree_v2", allocation.address)
   }
@@ -71,7 +71,7 @@ export class PooledMemory implements FreeStrategy {
     const { health } = allocation.core
     // Work on a second stream is waited for here, because making one stream wait for the other would hold it up.
     if ((yield* health.stillExists()) && !allocation.usage.confinedTo(streamToFreeOn(allocation))) {
-      yield* allocation.unused()
+      yield* allocation.untilUnused()
     }
     while (yield* health.stillExists()) {
       const stream = streamToFreeOn(allocation)

@@ -25,7 +25,7 @@ export class PinnedMemory extends ContextResource {
 
   /** The block must be let go even if its context is gone, which the inherited `dispose` would skip. */
   protected override *dispose(): Task<void> {
-    yield* this.unused()
+    yield* this.untilUnused()
     yield* this.free()
   }
 

@@ -18,6 +18,8 @@ export class Admission {
   /** Launches need no check while `submitted` is below this, and the pacer is still in `checkedEpoch`. */
   private uncheckedUntil = 0
   private checkedEpoch = -1
+  /** A sequence number that must have a mark before more work is admitted. */
+  private markDue = 0
 
   constructor(private readonly stream: StreamImpl) {
     this.progress = stream.progress
@@ -31,6 +33,7 @@ export class Admission {
     const delay = this.pacer.delay()
     if (delay !== undefined) return delay
     stream.core.health.assertHealthy()
+    if (progress.needsMark(this.markDue)) progress.recordMark()
     if (progress.submitted - progress.lastMarked >= MARK_INTERVAL) progress.mark()
     return this.isCrowded() ? stream.waits.until(progress.nextMark().sequence) : undefined
   }
@@ -62,8 +65,14 @@ export class Admission {
     const { completed, submitted } = this.progress
     if (completed >= submitted) return false
     const afterRun = submitted + LAUNCHES_PER_CHECK
-    const mustBeDone = afterRun - this.stream.core.queueLimit.for(afterRun - completed)
-    return mustBeDone > this.progress.completed && !this.progress.seemsPast(Math.min(mustBeDone, submitted))
+    const mustBeDone = afterRun - this.stream.core.queueLimit.limitFor(afterRun - completed)
+    return mustBeDone > this.progress.completed && !this.progress.pollPast(Math.min(mustBeDone, submitted))
+  }
+
+  /** Marks before any more work, so that those who wait for the work so far do not wait for that too. */
+  markBeforeNextWork(): void {
+    this.markDue = this.progress.submitted + 1
+    this.checkNextLaunch()
   }
 
   /** Marks before the next launch, so that streams which need only the work so far do not wait for that kernel. */

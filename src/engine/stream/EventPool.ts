@@ -8,7 +8,9 @@ import { WaitQueue } from "../scheduling/WaitQueue.js"
 
 export class EventPool {
   private readonly spare: Array<number> = []
+  /** How many tasks are in `waitForTaken`. */
   private waiting = 0
+  /** The tasks in `allReturned`, which are closing the context. */
   private readonly closers = new WaitQueue()
 
   constructor(private readonly core: Core) {}

@@ -35,9 +35,19 @@ export class Progress {
     return this.marked
   }
 
+  /** Whether the latest thing queued is a mark that is not known to be done. */
+  get endsWithMark(): boolean {
+    return this.marks.at(-1)?.sequence === this.queued
+  }
+
   /** Whether `requestMark` was called since the latest mark. */
   get markRequested(): boolean {
     return this.markWanted
+  }
+
+  /** Whether `sequence` is neither known to be done nor covered by a mark. */
+  needsMark(sequence: number): boolean {
+    return sequence > this.done && sequence > this.marked
   }
 
   /** Gives numbers to work that was just queued. */
@@ -62,10 +72,15 @@ export class Progress {
 
   /** A mark after all the work queued so far. It is recorded now, unless the latest mark is already there. */
   mark(): Mark {
-    const { stream } = this
     const last = this.marks.at(-1)
     this.markWanted = false
-    if (last?.sequence === this.queued) return last
+    return last?.sequence === this.queued ? last : this.recordMark()
+  }
+
+  /** Records a new mark, which takes the next number. */
+  recordMark(): Mark {
+    const { stream } = this
+    this.markWanted = false
     const event = stream.core.events.take()
     try {
       stream.enqueue("cuEventRecord", event, stream.raw)
@@ -107,8 +122,8 @@ export class Progress {
     }
   }
 
-  /** Whether the marks show that `sequence` is done. A failed query counts as no: the wait that follows reports it. */
-  seemsPast(sequence: number): boolean {
+  /** Queries the marks, and says whether `sequence` is done. A failure counts as no: the next wait reports it. */
+  pollPast(sequence: number): boolean {
     try {
       if (sequence > this.done && sequence <= this.marked) this.refresh()
     } catch {
@@ -127,8 +142,8 @@ export class Progress {
     return true
   }
 
-  /** A guess that never throws, for choosing between waiting for a release and leaving it to the background. */
-  looksIdle(): boolean {
+  /** As `query`, for our own work alone. It never throws: a stream that has failed runs nothing, so it counts as idle. */
+  pollIdle(): boolean {
     try {
       return this.done >= this.queued || !this.stream.core.health.exists() || this.query()
     } catch {

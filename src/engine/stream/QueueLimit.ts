@@ -12,11 +12,11 @@ const SHARED = 64
 const CONTEXT_LIMIT = 4096
 
 interface Queue {
-  readonly progress: Pick<Progress, "submitted" | "completed" | "looksIdle">
+  readonly progress: Pick<Progress, "submitted" | "completed" | "pollIdle">
 }
 
 export class QueueLimit {
-  /** The pacer's epoch in which the streams were last asked. Asking costs a call for each, so it is done once in one. */
+  /** The pacer's epoch in which the streams were last queried. That costs a call for each, so an epoch has one round. */
   private askedInEpoch = -1
 
   constructor(
@@ -24,16 +24,16 @@ export class QueueLimit {
     private readonly pacer: { readonly epoch: number }
   ) {}
 
-  /** The limit for a stream that wants this much queued. Before it says no, it asks which streams have run dry. */
-  for(wanted: number): number {
-    const limit = this.known()
+  /** The limit for a stream that wants this much queued. If that is too low, it checks which streams are still busy. */
+  limitFor(wanted: number): number {
+    const limit = this.limitFromKnownProgress()
     if (wanted <= limit || limit === ALONE || this.askedInEpoch === this.pacer.epoch) return limit
     this.askedInEpoch = this.pacer.epoch
-    for (const stream of this.streams) stream.progress.looksIdle()
-    return this.known()
+    for (const stream of this.streams) stream.progress.pollIdle()
+    return this.limitFromKnownProgress()
   }
 
-  private known(): number {
+  private limitFromKnownProgress(): number {
     if (this.streams.size <= HARDWARE_QUEUES) return ALONE
     let busy = 0
     let total = 0

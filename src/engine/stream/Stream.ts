@@ -47,20 +47,19 @@ export class StreamImpl extends ContextResource {
     return new StreamImpl(core, owner, raw, priority, false)
   }
 
-  /** Whether other native code may have the handle. What it queues gets no sequence number. */
-  get mayHaveForeignWork(): boolean {
-    return this.borrowed || this.handedOut
+  /**
+   * The sequence number to wait for, to cover all the work queued so far. What other native code queues through the
+   * handle has no number, so if there may be any, only the next number is sure to come after it.
+   */
+  get sequenceOfAllWork(): number {
+    const mayHaveForeignWork = this.borrowed || this.handedOut
+    return mayHaveForeignWork ? this.progress.submitted + 1 : this.progress.submitted
   }
 
   /** Call before user code gets the stream, since it can pass the handle to other native code. */
   handOut(): this {
     this.handedOut = true
     return this
-  }
-
-  /** Gives one sequence number to whatever other native code has queued so far, so that a wait can cover it. */
-  countForeignWork(): void {
-    if (this.mayHaveForeignWork) this.progress.count()
   }
 
   /** A borrowed stream drains first, since its owner may then destroy it. */
@@ -94,8 +93,7 @@ export class StreamImpl extends ContextResource {
   *retire(): Task<void> {
     this.admission.checkNextLaunch()
     // The owner of a borrowed stream waits for its own work.
-    if (!this.borrowed) this.countForeignWork()
-    yield* this.waits.drain(this.progress.submitted)
+    yield* this.waits.drain(this.borrowed ? this.progress.submitted : this.sequenceOfAllWork)
     this.progress.advance(Infinity)
     this.core.streams.delete(this)
     if (yield* this.core.health.stillExists()) this.free()

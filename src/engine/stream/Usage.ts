@@ -62,7 +62,7 @@ export class Usage {
   /** Whether all the work that is not known to be done is on `stream`. */
   confinedTo(stream: StreamImpl): boolean {
     if (this.readers === undefined && this.writer === stream && (this.reader ?? stream) === stream) return true
-    return this.pending().every(([other, sequence]) => other === stream || other.progress.seemsPast(sequence))
+    return this.pending().every(([other, sequence]) => other === stream || other.progress.pollPast(sequence))
   }
 
   /** The work that is not known to be done. */

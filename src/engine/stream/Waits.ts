@@ -27,15 +27,18 @@ export class Waits implements Polled {
 
   /** Waits for all the work queued so far, other native code's included. */
   *untilIdle(): Task<void> {
-    const { stream } = this
-    // Foreign work has no sequence number, so wait for queue space and record an event after it.
-    if (stream.mayHaveForeignWork) yield* stream.admission.admit()
-    else yield* stream.ready()
-    stream.countForeignWork()
-    yield* this.reach(stream.progress.submitted)
+    const { admission, progress } = this.stream
+    yield* this.stream.ready()
+    const sequence = this.stream.sequenceOfAllWork
+    if (sequence > progress.submitted && progress.endsWithMark) {
+      // A mark for each waiter would fill the queue. They share one, made when the last is done or before more work.
+      admission.markBeforeNextWork()
+      yield* this.reach(progress.submitted)
+    }
+    yield* this.reach(sequence)
   }
 
-  /** Waits until the work up to `sequence` is done. */
+  /** Waits until the work up to `sequence` is done. It may be the next number, which a new mark then takes. */
   *reach(sequence: number): Task<void> {
     const { core, progress } = this.stream
     if (sequence > progress.lastMarked) yield* core.pacer.unlocked()
@@ -43,7 +46,7 @@ export class Waits implements Polled {
     if (sequence > progress.lastMarked) {
       core.health.assertHealthy()
       if (this.spinner.becomesIdle()) return
-      progress.mark()
+      progress.recordMark()
     }
     yield this.until(sequence)
   }
@@ -61,7 +64,7 @@ export class Waits implements Polled {
     }
   }
 
-  /** The wait itself. The stream must already have a mark at or after `sequence`. */
+  /** Has the poller wake a task when `sequence` is done. The stream must already have a mark at or after it. */
   until(sequence: number): Wait {
     return (wake) => {
       if (this.waiters.size === 0) this.startTiming(performance.now())

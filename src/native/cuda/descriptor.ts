@@ -3,7 +3,7 @@ import { Status } from "../../errors/status.js"
 import type { Descriptor, Host } from "../ffi/Descriptor.js"
 import { LibraryLoadError } from "../ffi/LibraryLoadError.js"
 import { driverCandidates } from "./candidates.js"
-import { signatures, slowCalls } from "./signatures.js"
+import { signatures, type SlowCall, slowCalls } from "./signatures.js"
 
 export interface Search {
   readonly host: Host
@@ -11,7 +11,7 @@ export interface Search {
   readonly library: string | undefined
 }
 
-export const cuda: Descriptor<typeof signatures, Search> = {
+export const cuda: Descriptor<typeof signatures, SlowCall, Search> = {
   abi: {
     calls: signatures,
     slowCalls,

@@ -159,10 +159,14 @@ export const slowCalls = [
   "cuGraphExecDestroy"
 ] as const satisfies ReadonlyArray<CallName>
 
+export type SlowCall = (typeof slowCalls)[number]
+
 /** A call that may be made on the thread that runs the event loop. */
-export type QuickCall = Exclude<CallName, (typeof slowCalls)[number]>
+export type QuickCall = Exclude<CallName, SlowCall>
 
 export type CallArgs<N extends CallName> = Arguments<(typeof signatures)[N]>
 
 /** The driver's calls. One that the loaded driver lacks returns `CALL_REQUIRES_NEWER_DRIVER`. */
 export type DriverApi = Api<typeof signatures>
+
+export type QuickApi = Omit<DriverApi, SlowCall>

@@ -1,10 +1,10 @@
 import type { Signatures } from "./signature.js"
 
 /** A library's C interface. It is plain data, so it can be sent to the thread or process that makes the calls. */
-export interface Abi<Calls extends Signatures = Signatures> {
+export interface Abi<Calls extends Signatures = Signatures, Slow extends string = string> {
   readonly calls: Calls
-  /** The calls that can block. They are never made on the thread that runs an event loop. */
-  readonly slowCalls: ReadonlyArray<string>
+  /** The calls that can block. They are left out of the `api` that an event loop's thread gets. */
+  readonly slowCalls: ReadonlyArray<Slow>
   /** A symbol that every version of the library exports. A file without it is some other library. */
   readonly landmark: string
   /** What the calls return, by name. */
@@ -16,8 +16,8 @@ export interface Abi<Calls extends Signatures = Signatures> {
 }
 
 /** All that this package knows about one native library. `Search` is what decides where the library is looked for. */
-export interface Descriptor<Calls extends Signatures, Search> {
-  readonly abi: Abi<Calls>
+export interface Descriptor<Calls extends Signatures, Slow extends string, Search> {
+  readonly abi: Abi<Calls, Slow>
   /** Where the library may be, best first. A bare name is found by the system's loader. */
   readonly candidates: (search: Search) => Promise<ReadonlyArray<string>>
   /** The script of the thread that takes the library's slow calls. The build lists each such script. */

@@ -9,9 +9,10 @@ import { warmUpMessagePorts } from "./threads.js"
 import { afterTimers } from "./turn.js"
 
 /** A library that this thread can call. Loading the same file again on the same thread gives the same object. */
-export interface LoadedLibrary<Calls extends Signatures> {
+export interface LoadedLibrary<Calls extends Signatures, Slow extends string = never> {
   readonly path: string
-  readonly api: Api<Calls>
+  /** The quick calls. A slow one goes through `offload`. */
+  readonly api: Omit<Api<Calls>, Slow>
   /** Whether the installed version exports the call. */
   has(name: keyof Calls & string): boolean
   /** The address of the buffer's first byte. It does not keep the buffer alive. */
@@ -41,19 +42,19 @@ const bindOnce = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Call
   return byPath.get(shared.path) as LoadedLibrary<Calls>
 }
 
-export class NativeLibrary<Calls extends Signatures, Search> {
+export class NativeLibrary<Calls extends Signatures, Slow extends string, Search> {
   readonly thread: LibraryThread
-  private loading: Promise<LoadedLibrary<Calls>> | undefined
+  private loading: Promise<LoadedLibrary<Calls, Slow>> | undefined
 
   constructor(
-    private readonly descriptor: Descriptor<Calls, Search>,
+    private readonly descriptor: Descriptor<Calls, Slow, Search>,
     private readonly search: Search
   ) {
     this.thread = new LibraryThread(descriptor.thread, descriptor.abi)
   }
 
   /** Never blocks the event loop. Success is remembered; a failure, a `LibraryLoadError`, is not. */
-  load(): Promise<LoadedLibrary<Calls>> {
+  load(): Promise<LoadedLibrary<Calls, Slow>> {
     this.loading ??= this.open().catch((error: unknown) => {
       this.loading = undefined
       throw error
@@ -75,7 +76,7 @@ export class NativeLibrary<Calls extends Signatures, Search> {
   }
 
   /** Each step runs for the first time and takes a millisecond or so, so timers get a turn between any two. */
-  private async open(): Promise<LoadedLibrary<Calls>> {
+  private async open(): Promise<LoadedLibrary<Calls, Slow>> {
     const { abi } = this.descriptor
     const candidates = await this.descriptor.candidates(this.search)
     await afterTimers()

@@ -3,7 +3,7 @@ import type { Descriptor } from "../ffi/Descriptor.js"
 import { candidates, type Search } from "./locate.js"
 import { NvrtcStatus, signatures } from "./signatures.js"
 
-export const nvrtc: Descriptor<typeof signatures, Search> = {
+export const nvrtc: Descriptor<typeof signatures, "nvrtcCompileProgram", Search> = {
   abi: {
     calls: signatures,
     slowCalls: ["nvrtcCompileProgram"],

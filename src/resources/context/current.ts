@@ -111,7 +111,7 @@ export const push = (context: CudaContext): Effect.Effect<void, ResourceError, S
 export const withCurrent = <A>(context: CudaContext, f: () => A): Effect.Effect<A, ResourceError> =>
   askContext(context, ({ pacer, raw, session }) => {
     pacer.invalidateChecks()
-    return session.contextStack.around(raw, callback("f", f))
+    return session.contextStack.runForeign(raw, callback("f", f))
   })
 
 type Used<A, E, R> = Effect.Effect<A, E | ResourceError, Exclude<R, CudaContext>>

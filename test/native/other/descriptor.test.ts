@@ -20,7 +20,7 @@ type Calls = typeof calls
 
 const statuses = { SUCCESS: 0, EMPTY: 7, TOO_OLD: 9 }
 
-const other: Descriptor<Calls, string> = {
+const other: Descriptor<Calls, never, string> = {
   abi: { calls, slowCalls: [], landmark: "otherScale", statuses, absentCallStatus: statuses.TOO_OLD },
   candidates: async (file) => ["libabsent.so", file],
   thread: () => new URL("./otherWorker.js", import.meta.url)

@@ -24,6 +24,7 @@ export interface Modules4 {
     readonly empty: () => Context<never>
     getOrUndefined<Service>(tag: Tag<Service>): unknown
     getOrUndefined<Service>(services: Context<never>, tag: Tag<Service>): Service | undefined
+    pick(key: RegistryKey): (services: Context<never>) => Context<never>
     readonly Service: Own["makeTag"]
   }
   readonly Effect: {
@@ -39,9 +40,14 @@ export interface Modules4 {
   }
   readonly Layer: { readonly catchCause: Own["catchLayerCause"]; readonly effectContext: Own["scopedLayer"] }
   readonly Metric: {
+    readonly MetricRegistry: RegistryKey
     readonly registerUnsafe: (gauge: Gauge, services: Context<never>, hooks: GaugeHooks) => unknown
   }
   readonly Scope: { readonly fork: (parent: Scope, strategy: "sequential") => Effect<Scope> }
+}
+
+interface RegistryKey {
+  readonly key: string
 }
 
 interface GaugeHooks {
@@ -81,7 +87,8 @@ export const effect4 = ({ Cause, Config, Context, Effect, Layer, Metric, Scope }
   publishGauge(gauge, total, services) {
     const hooks = { get: () => ({ value: total.value }), update: ignore, modify: ignore }
     Metric.registerUnsafe(gauge, Context.empty(), hooks)
-    Metric.registerUnsafe(gauge, services, hooks)
+    // Only the registry is passed on, since the caller's metric attributes would make a second series of the same total.
+    Metric.registerUnsafe(gauge, Context.pick(Metric.MetricRegistry)(services), hooks)
   },
   fileSystemKey: "effect/FileSystem",
   fileErrorReason: (error) => (error.reason as { readonly _tag: string } | undefined)?._tag

@@ -10,6 +10,7 @@ import { type CallArgs, type CallName, signatures } from "../../src/native/cuda/
 import { LibraryLoadError } from "../../src/native/ffi/LibraryLoadError.js"
 import { openSharedLibrary } from "../../src/native/ffi/sharedLibrary.js"
 import type { Out } from "../../src/native/ffi/signature.js"
+import { allCalls } from "../support/allCalls.js"
 import { backendFor, describeFake, lastCall } from "./fakeDriver.js"
 
 type Caller = <N extends CallName>(name: N, ...args: CallArgs<N>) => Promise<number>
@@ -18,7 +19,7 @@ const callers: Record<string, (backend: Backend) => Caller> = {
   "on this thread":
     (backend) =>
     async (name, ...args) =>
-      (await backend.load()).api[name](...args),
+      allCalls(await backend.load())[name](...args),
   "on the driver thread":
     (backend) =>
     (name, ...args) =>
