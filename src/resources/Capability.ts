@@ -8,9 +8,7 @@ import { survey } from "./capability/survey.js"
 import type { ComputeCapability, Device } from "./Device.js"
 import { Driver } from "./Driver.js"
 import { catchDefect, configString, toOutcome } from "./internal/adapter/index.js"
-import type { Outcome } from "./internal/adapter/types.js"
-
-export type { Outcome }
+import type { PublicOutcome } from "./internal/adapter/types.js"
 
 export interface Version {
   readonly major: number
@@ -92,7 +90,7 @@ export const isAvailable: Effect.Effect<boolean, never, Driver> = Effect.map(
  * pure, and gives an `Either` under Effect 3 and a `Result` under Effect 4. Malformed needs are a mistake and not a
  * reason, so it throws `InvalidArgument` for them.
  */
-export const decide = (report: DriverReport, needs?: Needs): Outcome<DeviceReport, FallbackReason> => {
+export const decide = (report: DriverReport, needs?: Needs): PublicOutcome<DeviceReport, FallbackReason> => {
   try {
     return toOutcome(decideChecked(report, checkNeeds(needs)))
   } catch (error) {

@@ -53,6 +53,11 @@ describe("importing", () => {
     expect(loaded.filter((file) => native.test(file))).toEqual([])
   })
 
+  it("a thread would be noticed", async () => {
+    const startsThread = 'import { Worker } from "node:worker_threads"; new Worker("", { eval: true, execArgv: [] })'
+    expect(await loadedBy(`data:text/javascript,${startsThread}`)).toContain("worker")
+  })
+
   it("koffi itself would be noticed", async () =>
     expect(await loadedBy("koffi")).toContainEqual(expect.stringMatching(native)))
 })

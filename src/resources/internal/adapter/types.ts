@@ -37,6 +37,12 @@ export type Gauge = ByVersion<Metric.Metric.Gauge<number>, Metric.Gauge<number>>
 /** An `Either` under Effect 3, and a `Result` under Effect 4. */
 export type Outcome<A, E> = ByVersion<Either<A, E>, Result<A, E>>
 
+/**
+ * `Outcome` for a public signature. Passing through a condition drops the name `Outcome`, which users cannot import,
+ * so their editors and declarations say `Either` or `Result`.
+ */
+export type PublicOutcome<A, E> = [A] extends [unknown] ? ByVersion<Either<A, E>, Result<A, E>> : never
+
 /** Stands for `FileSystem` where it is not installed, so that only the functions that read files fail to compile. */
 export interface InstallEffectPlatformForFileSystem {
   readonly _tag: "FileSystem"
