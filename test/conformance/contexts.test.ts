@@ -152,7 +152,7 @@ conformance("contexts", ({ bare, test }) => {
     Effect.gen(function* () {
       const layer = Cuda.layerConfig({ device: integerConfig("GPU") })
       const on = (ordinal: string) =>
-        CudaContext.CudaContext.pipe(Effect.provide(layer), Effect.provide(configLayer({ GPU: String(ordinal) })))
+        Effect.provide(CudaContext.CudaContext, Layer.provide(layer, configLayer({ GPU: ordinal })))
       expect((yield* on("0")).ownership).toBe("primary")
       yield* fails(on("99"), "DeviceUnavailable")
     })

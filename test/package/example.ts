@@ -21,6 +21,7 @@ export const main = (mode: string, code: string): Promise<string> => {
   )
 }
 
+// @effect-diagnostics missingEffectContext:off
 /** Reading a file needs a `FileSystem`, and must not pass for needing nothing where its package is absent. */
 export const withoutFileSystem = () => {
   const loading = Effect.scoped(CudaModule.fromFile("kernels.ptx"))

@@ -43,13 +43,11 @@ export type Outcome<A, E> = ByVersion<Either<A, E>, Result<A, E>>
  */
 export type PublicOutcome<A, E> = [A] extends [unknown] ? ByVersion<Either<A, E>, Result<A, E>> : never
 
-/** Stands for `FileSystem` where it is not installed, so that only the functions that read files fail to compile. */
-export interface InstallEffectPlatformForFileSystem {
-  readonly _tag: "FileSystem"
-}
-
-/** An import that did not resolve has every key. */
+/**
+ * Where Effect 3 has no `@effect/platform`, the import does not resolve, and so has every key. A message then stands
+ * for the service, so that only the functions that read files fail to compile.
+ */
 export type FileSystem = ByVersion<
-  string extends keyof FileSystem3 ? InstallEffectPlatformForFileSystem : FileSystem3,
+  string extends keyof FileSystem3 ? "Install @effect/platform for its FileSystem" : FileSystem3,
   FileSystem4
 >
