@@ -1,5 +1,5 @@
 import { expect } from "@effect/vitest"
-import { Effect, Equal, Option } from "effect"
+import { Effect, Equal, Layer, Option } from "effect"
 import { ContextCache, Cuda, CudaContext, CudaStream, Device, DeviceBuffer, Kernel, PrimaryContext } from "effect-cuda"
 import { conformance, fails, loadKernels, manualScope, one, read, refuses, untyped } from "../support/conformance.js"
 import { configLayer, integerConfig } from "../support/effect.js"
