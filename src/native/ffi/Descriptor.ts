@@ -3,7 +3,7 @@ import type { Signatures } from "./signature.js"
 /** A library's C interface. It is plain data, so it can be sent to the thread or process that makes the calls. */
 export interface Abi<Calls extends Signatures = Signatures, Slow extends string = string> {
   readonly calls: Calls
-  /** The calls that can block. They are left out of the `api` that an event loop's thread gets. */
+  /** The calls that can block. The type of a loaded library's `api` leaves them out, so only `offload` makes them. */
   readonly slowCalls: ReadonlyArray<Slow>
   /** A symbol that every version of the library exports. A file without it is some other library. */
   readonly landmark: string
