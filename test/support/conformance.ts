@@ -9,13 +9,14 @@ import {
   type CudaError,
   CudaModule,
   DeviceBuffer,
-  type Driver,
+  Driver,
   Kernel,
+  NativeDriver,
   Param
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { cuda } from "../../src/native/cuda/descriptor.js"
-import { onBothDrivers, type TestDriver } from "./drivers.js"
+import { describeGpu, onBothDrivers, type TestDriver } from "./drivers.js"
 import { forkScope, inScope, loggerLayer } from "./effect.js"
 
 export const fixture = (name: string): Buffer => readFileSync(new URL(`../fixtures/${name}`, import.meta.url))
@@ -46,6 +47,11 @@ export type Kernels = Effect.Effect.Success<typeof loadKernels>
 
 export const read = <T extends "i32" | "f32" | "u32" | "f64" | "u8">(buffer: DeviceBuffer.DeviceBuffer<T>) =>
   Effect.map(DeviceBuffer.download(buffer), (array) => Array.from<number>(array))
+
+/** The driver's own calls, for a test that plays other native code or looks behind the library. */
+export const rawCalls = Effect.flatMap(Driver.Driver, ({ backend }) =>
+  Effect.promise(async () => (await backend.load()).api)
+)
 
 /** Expects a failure with these fields, and gives it. */
 export const fails = <A, E, R>(
@@ -82,16 +88,30 @@ export const expectClean = Effect.gen(function* () {
   expect(onEventLoop.filter((name) => cuda.abi.slowCalls.some((slow) => slow === name))).toEqual([])
 })
 
+declare module "vitest" {
+  interface TaskMeta {
+    /** The driver calls that succeeded in a test of both drivers. `scripts/check-driver-calls.ts` collects them. */
+    driverCalls?: Array<string>
+  }
+}
+
+const successfulCalls = Effect.map(MockDriver.calls, (calls) => [
+  ...new Set(calls.filter(({ status }) => status === 0).map(({ name }) => name))
+])
+
 type Body<R> = () => Effect.Effect<unknown, unknown, R | Driver.Driver | Scope.Scope>
 
 /** Every test also requires that no release failed and, on the mock, that nothing leaked and no rule was broken. */
-const tests = <R>(layer: Layer.Layer<R | Driver.Driver>) => {
+const tests = <R>(layer: Layer.Layer<R | Driver.Driver>, { reportCalls = false } = {}) => {
   const bare = (title: string, body: Body<R>) =>
-    it.live(title, () =>
+    it.live(title, ({ task }) =>
       Effect.gen(function* () {
         expect(yield* warningsOf(Effect.scoped(body()))).toEqual([])
         const mock = yield* Effect.serviceOption(MockDriver.MockDriver)
-        if (Option.isSome(mock)) yield* Effect.provideService(expectClean, MockDriver.MockDriver, mock.value)
+        if (Option.isNone(mock)) return
+        const withMock = Effect.provideService(MockDriver.MockDriver, mock.value)
+        yield* withMock(expectClean)
+        if (reportCalls) task.meta.driverCalls = yield* withMock(successfulCalls)
       }).pipe(Effect.provide(layer))
     )
   const test = (title: string, body: Body<R | CudaContext.CudaContext>) =>
@@ -103,7 +123,11 @@ const tests = <R>(layer: Layer.Layer<R | Driver.Driver>) => {
 export const conformance = (
   name: string,
   suite: (tools: ReturnType<typeof tests<never>> & { driver: TestDriver }) => void
-) => onBothDrivers(name, (driver) => suite({ ...tests<never>(driver.layer), driver }))
+) => onBothDrivers(name, (driver) => suite({ ...tests<never>(driver.layer, { reportCalls: true }), driver }))
+
+/** The same, for what only a GPU can show. */
+export const onGpu = (name: string, suite: (tools: ReturnType<typeof tests<never>>) => void) =>
+  describeGpu(name, () => suite(tests<never>(NativeDriver.layer())))
 
 /** The same, for what only the mock can show. */
 export const onMock = (options?: MockDriver.Options) => tests<MockDriver.MockDriver>(MockDriver.layer(options))
