@@ -11,6 +11,7 @@ export const signatures = {
   cuDeviceGetCount: ["int*"],
   cuDeviceGet: ["int*", "int"],
   cuDeviceGetName: ["bytes", "int", "int"],
+  cuDeviceGetUuid: ["bytes", "int"],
   cuDeviceGetUuid_v2: ["bytes", "int"],
   cuDeviceTotalMem_v2: ["u64*", "int"],
   cuDeviceGetAttribute: ["int*", "int", "int"],
