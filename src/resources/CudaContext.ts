@@ -11,7 +11,7 @@ import { deviceOf } from "../engine/context/Device.js"
 import { borrowContext, createContext } from "../engine/context/open.js"
 import { PeerAccess } from "../engine/context/PeerAccess.js"
 import { synchronizeContext } from "../engine/context/synchronize.js"
-import type { Options } from "../engine/context/types.js"
+import type { AllOptions, Options } from "../engine/context/types.js"
 import { refuseInCapture } from "../engine/graph/Recording.js"
 import { eventOf } from "../engine/stream/Event.js"
 import type { DriverError, InitError, InvalidArgument, ResourceError } from "../errors/CudaError.js"
@@ -25,7 +25,7 @@ import { attempt, run, traced } from "./internal/bridge.js"
 import { acquireWith, closeContext, release } from "./internal/lifetime.js"
 import { backendIn, ContextTag, routeOf } from "./internal/services.js"
 
-export type { Flags, Options } from "../engine/context/types.js"
+export type { AllFlags, AllOptions, Flags, Options } from "../engine/context/types.js"
 export * from "./context/current.js"
 export * from "./context/settings.js"
 
@@ -47,7 +47,10 @@ export const CudaContext: Tag<CudaContext> = ContextTag
  * Creates a context of its own, and destroys it when the scope closes. The thread's binding does not change. Prefer
  * `PrimaryContext.retain`: a device runs one context at a time.
  */
-export const make = (device: Device, options: Options = {}): Effect.Effect<CudaContext, DriverError, Scope> =>
+export const make: {
+  (device: Device, options?: AllOptions): Effect.Effect<CudaContext, DriverError, Scope>
+  (device: Device, options?: Options): Effect.Effect<CudaContext, DriverError, Scope>
+} = (device: Device, options: AllOptions = {}) =>
   Effect.acquireRelease(
     run<ContextImpl, DriverError>(() => createContext(deviceOf(device), options)),
     closeContext

@@ -2,12 +2,12 @@
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { ContextImpl } from "../engine/context/Context.js"
-import { deviceOf } from "../engine/context/Device.js"
-import { decodeFlags, encodeFlags } from "../engine/context/flags.js"
+import { type DeviceImpl, deviceOf } from "../engine/context/Device.js"
+import { decodeAllFlags, decodeFlags, encodeFlags } from "../engine/context/flags.js"
 import { resetPrimary, retainPrimary } from "../engine/context/open.js"
 import type { DriverError } from "../errors/CudaError.js"
 import type { Out } from "../native/ffi/signature.js"
-import type { CudaContext, Flags, Options } from "./CudaContext.js"
+import type { AllFlags, AllOptions, CudaContext, Flags, Options } from "./CudaContext.js"
 import type { Device } from "./Device.js"
 import { askDevice } from "./internal/ask.js"
 import { run, traced } from "./internal/bridge.js"
@@ -26,15 +26,24 @@ export const retain = (device: Device): Effect.Effect<CudaContext, DriverError, 
     closeContext
   ).pipe(traced("PrimaryContext.retain"))
 
+const readState = ({ raw, session }: DeviceImpl) => {
+  const [flags, active]: [Out, Out] = [[0], [0]]
+  session.call("cuDevicePrimaryCtxGetState", raw, flags, active)
+  return { active: active[0] !== 0, bits: flags[0] }
+}
+
 export const state = (device: Device): Effect.Effect<State, DriverError> =>
-  askDevice(device, ({ raw, session }) => {
-    const [flags, active]: [Out, Out] = [[0], [0]]
-    session.call("cuDevicePrimaryCtxGetState", raw, flags, active)
-    return { active: active[0] !== 0, flags: decodeFlags(flags[0]) }
-  })
+  Effect.map(askDevice(device, readState), ({ active, bits }) => ({ active, flags: decodeFlags(bits) }))
+
+/** The flags of `state`, with those for core dumps and synchronous memory operations. */
+export const getAllFlags = (device: Device): Effect.Effect<AllFlags, DriverError> =>
+  Effect.map(askDevice(device, readState), ({ bits }) => decodeAllFlags(bits))
 
 /** Replaces the flags, whether or not the context is active. They go back to their defaults when it is let go. */
-export const setFlags = (device: Device, options: Omit<Options, "mapHost">): Effect.Effect<void, DriverError> =>
+export const setFlags: {
+  (device: Device, options: Omit<AllOptions, "mapHost">): Effect.Effect<void, DriverError>
+  (device: Device, options: Omit<Options, "mapHost">): Effect.Effect<void, DriverError>
+} = (device: Device, options: AllOptions) =>
   askDevice(device, ({ raw, session }) => session.call("cuDevicePrimaryCtxSetFlags_v2", raw, encodeFlags(options)))
 
 /**

@@ -1,6 +1,7 @@
 import { expect } from "@effect/vitest"
 import { Effect, Equal, Layer, Option } from "effect"
 import { ContextCache, Cuda, CudaContext, CudaStream, Device, DeviceBuffer, Kernel, PrimaryContext } from "effect-cuda"
+import { ContextFlag, Limit } from "../../src/native/cuda/constants.js"
 import { conformance, fails, loadKernels, manualScope, one, read, refuses, untyped } from "../support/conformance.js"
 import { configLayer, integerConfig } from "../support/effect.js"
 
@@ -71,6 +72,48 @@ conformance("contexts", ({ bare, test }) => {
       yield* refuses(CudaContext.make(device, { scheduling: untyped("fast") }), "scheduling")
     })
   )
+
+  bare("take and report every flag, while `getFlags` keeps to its three", () =>
+    Effect.gen(function* () {
+      const device = yield* device0
+      const context = yield* CudaContext.make(device, { syncMemoryOperations: true, localMemoryResizeToMax: true })
+      const flags = yield* CudaContext.getFlags(context)
+      expect(Object.keys(flags)).toEqual(["scheduling", "mapHost", "localMemoryResizeToMax"])
+      expect(yield* CudaContext.getAllFlags(context)).toEqual({
+        ...flags,
+        localMemoryResizeToMax: true,
+        coredump: false,
+        userCoredump: false,
+        syncMemoryOperations: true
+      })
+      yield* refuses(CudaContext.make(device, { coredump: untyped(1) }), "coredump")
+
+      // The primary context is inactive, so no core dump is armed.
+      for (const [name, bit] of Object.entries(ContextFlag)) {
+        if (bit === ContextFlag.schedulingMask || bit === ContextFlag.mapHost) continue
+        yield* PrimaryContext.setFlags(device, { [name]: true })
+        const all = yield* PrimaryContext.getAllFlags(device)
+        yield* PrimaryContext.setFlags(device, {})
+        expect(all).toMatchObject({ [name]: true })
+        expect(yield* PrimaryContext.getAllFlags(device)).toMatchObject({ [name]: false })
+      }
+    })
+  )
+
+  test("have every limit, or say that the device lacks it", () =>
+    Effect.gen(function* () {
+      const context = yield* CudaContext.CudaContext
+      for (const limit of Object.keys(Limit) as Array<CudaContext.AnyLimit>) {
+        yield* Effect.match(CudaContext.getLimit(context, limit), {
+          onSuccess: (value) => expect(value, limit).toBeGreaterThanOrEqual(0),
+          onFailure: (error) => expect(error, limit).toMatchObject({ _tag: "UnsupportedOperation" })
+        })
+      }
+      expect(yield* CudaContext.getLimit(context, "cigEnabled")).toBe(0)
+      for (const readOnly of ["cigEnabled", "cigSharedMemorySize"]) {
+        yield* refuses(CudaContext.setLimit(context, untyped(readOnly), 1), "limit")
+      }
+    }))
 
   test("get and set their limits and preferences by name", () =>
     Effect.gen(function* () {

@@ -1,11 +1,21 @@
 import { expect } from "@effect/vitest"
-import { Deferred, Effect, Exit, Fiber, Option } from "effect"
+import { Deferred, Effect, Exit, Fiber, Option, type Scope } from "effect"
 import { CudaContext, Device, DeviceBuffer, Driver, PrimaryContext } from "effect-cuda"
+import * as FastCheck from "fast-check"
 import { conformance, fails, manualScope, read } from "../support/conformance.js"
 import { fork, yieldNow, yieldingEvery } from "../support/effect.js"
 
 const explicit = Effect.flatMap(Device.get(0), CudaContext.make)
 const bound = Effect.map(CudaContext.current, Option.getOrUndefined)
+
+/** Empties the thread's stack, and gives what it held from the top down. */
+const popAll = Effect.gen(function* () {
+  const handles: Array<bigint> = []
+  for (let top = yield* CudaContext.popCurrent; Option.isSome(top); top = yield* CudaContext.popCurrent) {
+    handles.push(top.value)
+  }
+  return handles
+})
 
 conformance("the context guard", ({ bare }) => {
   bare("restores the caller's binding after success, failure, defect and interruption", () =>
@@ -62,6 +72,99 @@ conformance("the context guard", ({ bare }) => {
           }
         }
       }
+    })
+  )
+
+  bare("has a push and a pop that need no scope", () =>
+    Effect.gen(function* () {
+      const [first, second] = [yield* explicit, yield* explicit]
+      expect(yield* CudaContext.popCurrent).toEqual(Option.none())
+      for (const context of [first, second, first]) yield* CudaContext.pushCurrent(context)
+      expect(yield* bound).toBe(first.handle)
+      expect(yield* popAll).toEqual([first.handle, second.handle, first.handle])
+    })
+  )
+
+  bare("pops what other native code pushed", () =>
+    Effect.gen(function* () {
+      const context = yield* explicit
+      const { api } = yield* Effect.flatMap(Driver.Driver, ({ backend }) => Effect.promise(() => backend.load()))
+      expect(api.cuCtxPushCurrent_v2(Number(context.handle))).toBe(0)
+      expect(yield* popAll).toEqual([context.handle])
+    })
+  )
+
+  bare("never pops down to a context that was destroyed meanwhile", () =>
+    Effect.gen(function* () {
+      const [caller, doomed, top] = [yield* explicit, yield* explicit, yield* explicit]
+      for (const context of [caller, doomed, doomed, top]) yield* CudaContext.pushCurrent(context)
+      yield* CudaContext.destroy(doomed)
+      // A new context may get the old handle.
+      yield* explicit
+      expect(yield* popAll).toEqual([top.handle, caller.handle])
+    })
+  )
+
+  bare("restores the whole stack, whatever is pushed, popped, set or cleared while guards overlap", () =>
+    Effect.gen(function* () {
+      const contexts = [yield* explicit, yield* explicit, yield* explicit]
+      const context = FastCheck.constantFrom(...contexts)
+      const step = FastCheck.record({
+        action: FastCheck.constantFrom("pushCurrent", "setCurrent", "pop", "pop", "clear", "guard", "push", "close"),
+        context,
+        which: FastCheck.nat()
+      })
+      const program = FastCheck.tuple(FastCheck.array(context, { maxLength: 3 }), FastCheck.array(step))
+      for (const [start, steps] of FastCheck.sample(program, { seed: 1, numRuns: 400 })) {
+        for (const each of start) yield* CudaContext.pushCurrent(each)
+        // The model: the stack with its top first, and what each open guard must restore.
+        let stack = start.map(({ handle }) => handle).reverse()
+        const guards: Array<{ readonly close: Effect.Effect<void>; restores: Array<bigint> }> = []
+        const open = (opening: Effect.Effect<unknown, unknown, Driver.Driver | Scope.Scope>) =>
+          Effect.flatMap(manualScope, ({ close, run }) => {
+            guards.push({ close, restores: stack })
+            return run(opening)
+          })
+        const close = (index: number) => {
+          const [guard] = guards.splice(index, 1)
+          if (index < guards.length) guards[index]!.restores = guard!.restores
+          else stack = guard!.restores
+          return guard!.close
+        }
+
+        yield* open(CudaContext.preserve)
+        for (const { action, context, which } of steps) {
+          if (action === "pop") {
+            expect(Option.getOrUndefined(yield* CudaContext.popCurrent)).toBe(stack[0])
+            stack = stack.slice(1)
+          } else if (action === "clear") {
+            yield* CudaContext.clearCurrent
+            stack = []
+          } else if (action === "close") {
+            if (guards.length > 1) yield* close(which % guards.length)
+          } else {
+            yield* action === "guard" || action === "push"
+              ? open(CudaContext[action](context))
+              : CudaContext[action](context)
+            stack = [context.handle, ...stack.slice(action.startsWith("push") ? 0 : 1)]
+          }
+          expect(yield* bound).toBe(stack[0])
+        }
+        while (guards.length > 0) yield* close(guards.length - 1)
+        expect(yield* popAll).toEqual(start.map(({ handle }) => handle).reverse())
+      }
+    })
+  )
+
+  bare("undoes a push that a disarmed guard inside it left", () =>
+    Effect.gen(function* () {
+      const [caller, other] = [yield* explicit, yield* explicit]
+      yield* CudaContext.pushCurrent(caller)
+      const leavePushed = Effect.flatMap(CudaContext.preserve, ({ disarm }) =>
+        Effect.andThen(disarm, CudaContext.pushCurrent(other))
+      )
+      yield* Effect.scoped(Effect.andThen(CudaContext.preserve, Effect.scoped(leavePushed)))
+      expect(yield* popAll).toEqual([caller.handle])
     })
   )
 

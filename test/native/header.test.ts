@@ -31,7 +31,8 @@ describeWith(
   ({ cc, header }) => {
     const text = readFileSync(header, "utf8")
     const version = Number(/#define CUDA_VERSION (\d+)/.exec(text)?.[1])
-    const identifiers = new Set(text.replace(/\/\*[^]*?\*\//g, "").match(/\w+/g))
+    const code = text.replace(/\/\*[^]*?\*\//g, "")
+    const identifiers = new Set(code.match(/\w+/g))
     const byPlainName = new Map(
       [...identifiers].filter((name) => /^CU(DA)?_[A-Z0-9_]+$/.test(name)).map((name) => [plain(name), name])
     )
@@ -67,6 +68,21 @@ describeWith(
       const named = [...identifiers].filter((name) => name.startsWith("CUDA_ERROR_"))
       expect(named.length).toBeGreaterThan(50)
       expect(named.filter((name) => !(name.slice("CUDA_ERROR_".length) in Status))).toEqual([])
+    })
+
+    /** The members of an enumeration of the header that none of the tables has. */
+    const leftOut = (enumeration: string, tables: Table<Table<number>>): Array<string> => {
+      const body = new RegExp(`enum ${enumeration}_enum \\{([^}]*)\\}`).exec(code)?.[1] ?? ""
+      const named = new Set(constantClaims(tables).map(({ subject }) => subject))
+      return (body.match(/\bCU_\w+/g) ?? []).filter((name) => !named.has(name))
+    }
+
+    it("names every context flag, limit and function attribute of the header", () => {
+      const { ContextFlag, FunctionAttribute, Limit, Scheduling } = constants
+      // What is left is an old spelling of CU_CTX_SCHED_BLOCKING_SYNC, a mask and two counts.
+      expect(leftOut("CUctx_flags", { ContextFlag, Scheduling })).toEqual(["CU_CTX_BLOCKING_SYNC", "CU_CTX_FLAGS_MASK"])
+      expect(leftOut("CUlimit", { Limit })).toEqual(["CU_LIMIT_MAX"])
+      expect(leftOut("CUfunction_attribute", { FunctionAttribute })).toEqual(["CU_FUNC_ATTRIBUTE_MAX"])
     })
 
     it("refutes wrong entries, and only those", () => {

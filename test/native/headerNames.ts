@@ -13,13 +13,21 @@ export const spellings: Readonly<Record<string, Spelling>> = {
   Scheduling: { prefix: "CU_CTX_SCHED_" },
   ContextFlag: {
     prefix: "CU_CTX_",
-    irregular: { schedulingMask: "SCHED_MASK", localMemoryResizeToMax: "LMEM_RESIZE_TO_MAX" }
+    irregular: {
+      schedulingMask: "SCHED_MASK",
+      localMemoryResizeToMax: "LMEM_RESIZE_TO_MAX",
+      coredump: "COREDUMP_ENABLE",
+      userCoredump: "USER_COREDUMP_ENABLE",
+      syncMemoryOperations: "SYNC_MEMOPS"
+    }
   },
   Limit: {
     prefix: "CU_LIMIT_",
     irregular: {
       deviceRuntimeSyncDepth: "DEV_RUNTIME_SYNC_DEPTH",
-      deviceRuntimePendingLaunchCount: "DEV_RUNTIME_PENDING_LAUNCH_COUNT"
+      deviceRuntimePendingLaunchCount: "DEV_RUNTIME_PENDING_LAUNCH_COUNT",
+      cigSharedMemorySize: "SHMEM_SIZE",
+      cigSharedMemoryFallbackEnabled: "CIG_SHMEM_FALLBACK_ENABLED"
     }
   },
   CacheConfig: { prefix: "CU_FUNC_CACHE_" },
@@ -35,6 +43,7 @@ export const spellings: Readonly<Record<string, Spelling>> = {
       preferredSharedCarveout: "PREFERRED_SHARED_MEMORY_CARVEOUT"
     }
   },
+  ClusterSchedulingPolicy: { prefix: "CU_CLUSTER_SCHEDULING_POLICY_" },
   LoadingMode: { prefix: "CU_MODULE_", irregular: { eager: "EAGER_LOADING", lazy: "LAZY_LOADING" } },
   JitOption: {
     prefix: "CU_JIT_",

@@ -1,4 +1,4 @@
-/** The thread's stack of contexts, whose top is its binding: brief changes around our own calls, and the open guards. */
+/** The thread's stack of contexts, whose top is its binding: brief changes around our own calls, lasting ones, and guards. */
 import { Status } from "../../errors/status.js"
 import { CallError } from "../../errors/thrown.js"
 import type { QuickApi } from "../../native/cuda/signatures.js"
@@ -12,9 +12,10 @@ interface Saved {
 }
 
 export interface Guard {
-  saved: Saved
-  /** How much deeper the context stack is than when `saved` was read. */
-  depth: number
+  /** The stack's level when the guard opened. */
+  level: number
+  /** The binding at that level, and then each entry below it that a pop has uncovered since. */
+  saved: Array<Saved>
   /** False after `disarm`: closing then restores nothing. */
   armed: boolean
 }
@@ -33,6 +34,10 @@ export const isGone = (status: number): boolean =>
 export class ContextStack {
   private readonly guards: Array<Guard> = []
   private readonly out: Out = [0]
+  /** Our pushes less our pops. The driver does not tell the stack's height, so only differences mean anything. */
+  private level = 0
+  /** The entries that our pushes have covered, by level. */
+  private readonly covered = new Map<number, Saved>()
 
   constructor(private readonly api: QuickApi) {}
 
@@ -83,10 +88,10 @@ export class ContextStack {
 
   /** Saves the binding, then sets or pushes `context` if one is given. */
   open(change?: { readonly context: number; readonly push: boolean }): Guard {
-    const saved = this.save()
-    if (change?.push === true) check("cuCtxPushCurrent_v2", this.api.cuCtxPushCurrent_v2(change.context))
+    const binding = this.save()
+    const guard = { level: this.level, saved: [binding], armed: true }
+    if (change?.push === true) this.pushOver(binding, change.context)
     else if (change !== undefined) this.set(change.context)
-    const guard = { saved, depth: change?.push === true ? 1 : 0, armed: true }
     this.guards.push(guard)
     return guard
   }
@@ -99,28 +104,73 @@ export class ContextStack {
     if (!guard.armed) return
     const next = this.guards[index]
     if (next === undefined) return this.restore(guard)
+    next.level = guard.level
     next.saved = guard.saved
-    next.depth += guard.depth
   }
 
   /** Binds the thread to a context, or with 0 to none. */
   set(context: number): void {
     if (context !== 0) return check("cuCtxSetCurrent", this.api.cuCtxSetCurrent(context))
-    // Setting NULL only pops the top of the stack.
     for (let depth = 0; depth < MAX_STACK; depth++) {
-      check("cuCtxSetCurrent", this.api.cuCtxSetCurrent(0))
-      if (this.current() === 0) return
+      this.dropTop()
+      if (this.current() === 0) break
     }
+    this.covered.clear()
+  }
+
+  push(context: number): void {
+    this.pushOver(this.save(), context)
+  }
+
+  /** Takes the top off the stack and gives it, or 0 if there is none. Destroyed contexts just below go with it. */
+  pop(): number {
+    const popped = this.current()
+    if (popped === 0) return 0
+    check("cuCtxPopCurrent_v2", this.api.cuCtxPopCurrent_v2(this.out))
+    let uncovered = this.descend()
+    while (uncovered !== undefined && uncovered.handle === this.current() && !this.exists(uncovered)) {
+      uncovered = this.dropTop()
+    }
+    return popped
   }
 
   /** Call before a context is destroyed from another thread, which would leave this one bound to a dead handle. */
   forget(context: number): void {
-    for (const { saved } of this.guards) if (saved.handle === context) saved.destroyed = true
-    for (let depth = 0; depth < MAX_STACK && this.current() === context; depth++) {
-      check("cuCtxSetCurrent", this.api.cuCtxSetCurrent(0))
-      const newest = this.guards.at(-1)
-      if (newest !== undefined) newest.depth--
+    try {
+      for (let depth = 0; depth < MAX_STACK && this.current() === context; depth++) this.dropTop()
+    } finally {
+      const known = [...this.covered.values(), ...this.guards.flatMap(({ saved }) => saved)]
+      for (const entry of known) if (entry.handle === context) entry.destroyed = true
     }
+  }
+
+  private pushOver(binding: Saved, context: number): void {
+    check("cuCtxPushCurrent_v2", this.api.cuCtxPushCurrent_v2(context))
+    if (binding.handle !== 0) this.covered.set(this.level, binding)
+    this.level++
+  }
+
+  /** Setting NULL pops the top of the stack, and unlike a pop it accepts an empty one. */
+  private dropTop(): Saved | undefined {
+    check("cuCtxSetCurrent", this.api.cuCtxSetCurrent(0))
+    return this.descend()
+  }
+
+  /**
+   * Accounts for a pop. Guards that have not seen the new top save it, since it can now be replaced or popped too.
+   * It gives that entry as it was when we covered it, if we did.
+   */
+  private descend(): Saved | undefined {
+    const uncovered = this.covered.get(--this.level)
+    this.covered.delete(this.level)
+    let top: Saved | undefined
+    for (const { level, saved } of this.guards) {
+      const reachedBottom = saved.at(-1)?.handle === 0
+      if (reachedBottom || level - saved.length < this.level) continue
+      top ??= uncovered?.handle === this.current() ? uncovered : this.save()
+      saved.push(top)
+    }
+    return uncovered
   }
 
   private leave(previous: number): number {
@@ -141,15 +191,24 @@ export class ContextStack {
     return status === Status.SUCCESS ? saved.id === undefined || saved.id === this.out[0] : !isGone(status)
   }
 
-  private restore({ depth, saved }: Guard): void {
-    // A failed pop needs no report of its own: the binding is set outright below.
-    for (let level = 0; level < depth; level++) this.api.cuCtxPopCurrent_v2(this.out)
-    if (saved.handle === 0) return this.set(0)
-    if (!this.exists(saved)) {
-      // As when the driver destroys a current context: its place on the stack goes, and what lies below stays.
-      if (depth >= 0) check("cuCtxSetCurrent", this.api.cuCtxSetCurrent(0))
-    } else if (depth >= 0 || this.api.cuCtxPushCurrent_v2(saved.handle) !== Status.SUCCESS) {
-      this.set(saved.handle)
+  /** Goes down to the lowest entry that the guard saved, and builds the stack up again from there. */
+  private restore({ level, saved }: Guard): void {
+    const [lowest, ...above] = Array.from(saved).reverse() as [Saved, ...Array<Saved>]
+    const lowestLevel = level - above.length
+    while (this.level > lowestLevel) {
+      // A failed pop needs no report of its own: the binding is set outright below.
+      this.api.cuCtxPopCurrent_v2(this.out)
+      this.covered.delete(--this.level)
     }
+    if (lowest.handle === 0) {
+      this.set(0)
+      this.level = lowestLevel
+    } else if (this.exists(lowest)) {
+      this.set(lowest.handle)
+    } else {
+      // As when the driver destroys a current context: its place on the stack goes, and what lies below stays.
+      this.dropTop()
+    }
+    for (const entry of above) if (this.exists(entry)) this.push(entry.handle)
   }
 }

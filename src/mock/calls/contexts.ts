@@ -17,11 +17,20 @@ const defaultLimits: ReadonlyArray<readonly [number, number]> = [
   [Limit.deviceRuntimeSyncDepth, 2],
   [Limit.deviceRuntimePendingLaunchCount, 2048],
   [Limit.maxL2FetchGranularity, 64],
-  [Limit.persistingL2CacheSize, 9_830_400]
+  [Limit.persistingL2CacheSize, 9_830_400],
+  [Limit.cigSharedMemorySize, 0],
+  [Limit.cigEnabled, 0],
+  [Limit.cigSharedMemoryFallbackEnabled, 0]
 ]
 
-const checkFlags = (flags: number): void =>
-  demand(flags <= 0xff && isOneOf(Scheduling, flags & ContextFlag.schedulingMask))
+/** The first drivers with the flags from `coredump` on, and with the limits of CUDA in Graphics. */
+const COREDUMP_VERSION = 12010
+const GRAPHICS_VERSION = 12050
+
+const checkFlags = (machine: Machine, flags: number): void => {
+  demand(flags <= (machine.version >= COREDUMP_VERSION ? 0xff : 0x1f))
+  demand(isOneOf(Scheduling, flags & ContextFlag.schedulingMask))
+}
 
 const makeContext = (machine: Machine, device: Device, flags: number): Context => ({
   kind: "context",
@@ -84,8 +93,9 @@ export const checkBindable = (machine: Machine, handle: number): void => {
   if (machine.primaryOf(handle) === undefined) machine.context(handle)
 }
 
-const limitOf = (context: Context, limit: number): number => {
+const limitOf = (machine: Machine, context: Context, limit: number): number => {
   demand(isOneOf(Limit, limit))
+  demand(limit < Limit.cigSharedMemorySize || machine.version >= GRAPHICS_VERSION)
   return context.limits.get(limit) ?? refuse(Status.UNSUPPORTED_LIMIT)
 }
 
@@ -111,14 +121,14 @@ export const contextCalls = {
   },
   cuDevicePrimaryCtxSetFlags_v2(machine, ordinal, flags) {
     const { primary } = machine.device(ordinal)
-    checkFlags(flags)
+    checkFlags(machine, flags)
     primary.flags = flags
     if (primary.context !== undefined) primary.context.flags = flags
   },
 
   cuCtxCreate_v2(machine, handle, flags, ordinal) {
     const device = machine.healthy(machine.device(ordinal))
-    checkFlags(flags)
+    checkFlags(machine, flags)
     handle[0] = machine.handles.add(makeContext(machine, device, flags))
     machine.thread.stack.push(handle[0])
   },
@@ -173,15 +183,16 @@ export const contextCalls = {
     machine.delay = scheduler.until(() => marks.every(({ done }) => done))
   },
   cuCtxGetLimit(machine, value, limit) {
-    value[0] = limitOf(machine.working(), limit)
+    value[0] = limitOf(machine, machine.working(), limit)
   },
   cuCtxSetLimit(machine, limit, value) {
     const context = machine.working()
-    limitOf(context, limit)
+    const present = limitOf(machine, context, limit)
+    demand(limit !== Limit.cigSharedMemorySize && limit !== Limit.cigEnabled)
     if (limit === Limit.stackSize) demand(value <= 512 * 1024)
     if (limit === Limit.maxL2FetchGranularity) demand(value <= 128)
     if (limit === Limit.persistingL2CacheSize) demand(value <= context.device.attributes.maxPersistingL2CacheSize)
-    if (value > context.device.totalMemory && value > limitOf(context, limit)) refuse(Status.OUT_OF_MEMORY)
+    if (value > context.device.totalMemory && value > present) refuse(Status.OUT_OF_MEMORY)
     context.limits.set(limit, limit === Limit.stackSize ? roundUp(value, 16) : value)
   },
   cuCtxGetCacheConfig(machine, config) {

@@ -1,12 +1,12 @@
 /** A kernel's attributes and occupancy. */
 import { Status } from "../../errors/status.js"
-import { CacheConfig, FunctionAttribute } from "../../native/cuda/constants.js"
+import { INT_MAX } from "../../errors/validate.js"
+import { CacheConfig, ClusterSchedulingPolicy, FunctionAttribute } from "../../native/cuda/constants.js"
 import { type Func, refuse, roundUp } from "../model.js"
 import { type Calls, demand, isOneOf } from "./Calls.js"
 
 /** The mock allocates no registers, so it reports a count that never limits occupancy. */
 const REGISTERS = 32
-const LAST_ATTRIBUTE = 15
 
 export const attributeOf = ({ context, entry, module, settings }: Func, attribute: number): number => {
   const { architecture, attributes } = context.device
@@ -49,7 +49,7 @@ export const blocksPerMultiprocessor = (func: Func, threads: number, dynamicShar
 export const functionCalls = {
   cuFuncGetAttribute(machine, value, attribute, handle) {
     const func = machine.get("function", handle)
-    demand(attribute >= 0 && attribute <= LAST_ATTRIBUTE)
+    demand(isOneOf(FunctionAttribute, attribute))
     value[0] = attributeOf(func, attribute)
   },
   cuFuncSetAttribute(machine, handle, attribute, value) {
@@ -60,7 +60,12 @@ export const functionCalls = {
         context.device.attributes.maxSharedMemoryPerBlockOptin - entry.staticSharedBytes
       ],
       [FunctionAttribute.preferredSharedCarveout]: [-1, 100],
-      [FunctionAttribute.nonPortableClusterSizeAllowed]: [0, 1]
+      [FunctionAttribute.nonPortableClusterSizeAllowed]: [0, 1],
+      // The three sizes are set one at a time, so only a launch can check them against each other.
+      [FunctionAttribute.requiredClusterWidth]: [0, INT_MAX],
+      [FunctionAttribute.requiredClusterHeight]: [0, INT_MAX],
+      [FunctionAttribute.requiredClusterDepth]: [0, INT_MAX],
+      [FunctionAttribute.clusterSchedulingPolicyPreference]: [0, ClusterSchedulingPolicy.loadBalancing]
     }
     const [least, most] = ranges[attribute] ?? refuse(Status.INVALID_VALUE)
     demand(value >= least && value <= most)

@@ -4,7 +4,14 @@
 export const Scheduling = { auto: 0, spin: 1, yield: 2, blockingSync: 4 } as const
 
 /** `CUctx_flags`: the rest. */
-export const ContextFlag = { schedulingMask: 0x07, mapHost: 0x08, localMemoryResizeToMax: 0x10 } as const
+export const ContextFlag = {
+  schedulingMask: 0x07,
+  mapHost: 0x08,
+  localMemoryResizeToMax: 0x10,
+  coredump: 0x20,
+  userCoredump: 0x40,
+  syncMemoryOperations: 0x80
+} as const
 
 /** `CUlimit` */
 export const Limit = {
@@ -14,7 +21,10 @@ export const Limit = {
   deviceRuntimeSyncDepth: 3,
   deviceRuntimePendingLaunchCount: 4,
   maxL2FetchGranularity: 5,
-  persistingL2CacheSize: 6
+  persistingL2CacheSize: 6,
+  cigSharedMemorySize: 7,
+  cigEnabled: 8,
+  cigSharedMemoryFallbackEnabled: 9
 } as const
 
 /** `CUfunc_cache` */
@@ -32,10 +42,19 @@ export const FunctionAttribute = {
   registers: 4,
   ptxVersion: 5,
   binaryVersion: 6,
+  cacheModeCa: 7,
   maxDynamicSharedBytes: 8,
   preferredSharedCarveout: 9,
-  nonPortableClusterSizeAllowed: 14
+  clusterSizeMustBeSet: 10,
+  requiredClusterWidth: 11,
+  requiredClusterHeight: 12,
+  requiredClusterDepth: 13,
+  nonPortableClusterSizeAllowed: 14,
+  clusterSchedulingPolicyPreference: 15
 } as const
+
+/** `CUclusterSchedulingPolicy` */
+export const ClusterSchedulingPolicy = { default: 0, spread: 1, loadBalancing: 2 } as const
 
 /** `CUmoduleLoadingMode` */
 export const LoadingMode = { eager: 1, lazy: 2 } as const

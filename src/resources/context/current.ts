@@ -60,11 +60,12 @@ const scoped = <E, R>(opening: Effect.Effect<Opened, E, R>): Effect.Effect<Guard
     })
   }))
 
+const handleOption = (raw: number): Option.Option<bigint> => (raw === 0 ? Option.none() : Option.some(BigInt(raw)))
+
 /** The handle of the thread's current context, as the driver reports it. */
-export const current: Effect.Effect<Option.Option<bigint>, InitError, Driver> = onThread(({ contextStack }) => {
-  const handle = contextStack.current()
-  return handle === 0 ? Option.none() : Option.some(BigInt(handle))
-})
+export const current: Effect.Effect<Option.Option<bigint>, InitError, Driver> = onThread(({ contextStack }) =>
+  handleOption(contextStack.current())
+)
 
 /** Whether any context is current. */
 export const hasCurrent: Effect.Effect<boolean, InitError, Driver> = Effect.map(current, Option.isSome)
@@ -91,6 +92,18 @@ export const setCurrent = (context: CudaContext): Effect.Effect<void, ResourceEr
 
 /** Leaves the thread with no context. */
 export const clearCurrent: Effect.Effect<void, InitError, Driver> = onThread(({ contextStack }) => contextStack.set(0))
+
+/** Pushes the context on the thread's stack, and leaves it there. A guard that is open undoes it when it closes. */
+export const pushCurrent = (context: CudaContext): Effect.Effect<void, ResourceError> =>
+  onContext(context, ({ core, session }) => session.contextStack.push(core.raw))
+
+/**
+ * Takes the current context off the thread's stack, whoever put it there, and gives its handle. The one below becomes
+ * current. With an empty stack it gives none. A guard that is open undoes it when it closes.
+ */
+export const popCurrent: Effect.Effect<Option.Option<bigint>, InitError, Driver> = onThread(({ contextStack }) =>
+  handleOption(contextStack.pop())
+)
 
 /**
  * Binds the thread to the context, and restores the caller's binding when the scope closes. Fibers share the thread,

@@ -1,34 +1,52 @@
 /** The part of `CudaContext` that reads and changes a context's properties. */
 import type * as Effect from "effect/Effect"
-import { decodeFlags } from "../../engine/context/flags.js"
+import { decodeAllFlags, decodeFlags } from "../../engine/context/flags.js"
 import { priorityRangeOf } from "../../engine/stream/open.js"
 import type { ResourceError } from "../../errors/CudaError.js"
 import { integer, named, nameOf } from "../../errors/validate.js"
 import * as Constants from "../../native/cuda/constants.js"
 import type { Out } from "../../native/ffi/signature.js"
-import type { CudaContext, Flags } from "../CudaContext.js"
+import type { AllFlags, CudaContext, Flags } from "../CudaContext.js"
 import { askContext, runInContext } from "../internal/ask.js"
 
-export type Limit = keyof typeof Constants.Limit
+/** The limits of a context that was made for CUDA in Graphics (CiG). They need a CUDA 12.5 driver. */
+type GraphicsLimit = "cigEnabled" | "cigSharedMemorySize" | "cigSharedMemoryFallbackEnabled"
+
+/** The limits of an ordinary context. */
+export type Limit = Exclude<keyof typeof Constants.Limit, GraphicsLimit>
+/** Every name of `CUlimit`. */
+export type AnyLimit = Limit | GraphicsLimit
 export type CacheConfig = keyof typeof Constants.CacheConfig
 export type SharedMemoryConfig = keyof typeof Constants.SharedMemoryConfig
 
 type Answer<A> = Effect.Effect<A, ResourceError>
 
+const { cigEnabled: _enabled, cigSharedMemorySize: _size, ...settableLimits } = Constants.Limit
+
 export const getFlags = (context: CudaContext): Answer<Flags> =>
   askContext(context, ({ calls }) => decodeFlags(calls.readInContext("cuCtxGetFlags")))
+
+/** `getFlags`, with the flags for core dumps and synchronous memory operations. */
+export const getAllFlags = (context: CudaContext): Answer<AllFlags> =>
+  askContext(context, ({ calls }) => decodeAllFlags(calls.readInContext("cuCtxGetFlags")))
 
 /** The version of the API that the context was made with. It is not the driver's version. */
 export const apiVersion = (context: CudaContext): Answer<number> =>
   askContext(context, ({ calls, raw }) => calls.read("cuCtxGetApiVersion", raw))
 
-export const getLimit = (context: CudaContext, limit: Limit): Answer<number> =>
+export const getLimit: {
+  (context: CudaContext, limit: AnyLimit): Answer<number>
+  (context: CudaContext, limit: Limit): Answer<number>
+} = (context: CudaContext, limit: AnyLimit) =>
   askContext(context, ({ calls }) => calls.readInContext("cuCtxGetLimit", named("limit", Constants.Limit, limit)))
 
 /** The driver may round the value. Some limits can be set only before the first kernel that depends on them. */
-export const setLimit = (context: CudaContext, limit: Limit, value: number): Answer<void> =>
+export const setLimit: {
+  (context: CudaContext, limit: Limit | "cigSharedMemoryFallbackEnabled", value: number): Answer<void>
+  (context: CudaContext, limit: Limit, value: number): Answer<void>
+} = (context: CudaContext, limit: AnyLimit, value: number) =>
   runInContext(context, ({ calls }) =>
-    calls.slow("cuCtxSetLimit", named("limit", Constants.Limit, limit), integer("value", value))
+    calls.slow("cuCtxSetLimit", named("limit", settableLimits, limit), integer("value", value))
   )
 
 export const getCacheConfig = (context: CudaContext): Answer<CacheConfig> =>

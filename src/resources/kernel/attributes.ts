@@ -2,16 +2,28 @@
 import type * as Effect from "effect/Effect"
 import { type KernelImpl, kernelOf } from "../../engine/code/Kernel.js"
 import type { ResourceError } from "../../errors/CudaError.js"
+import { Status } from "../../errors/status.js"
+import { ArgumentError } from "../../errors/thrown.js"
 import { INT_MAX, integer, named, record } from "../../errors/validate.js"
-import { CacheConfig, FunctionAttribute } from "../../native/cuda/constants.js"
+import { CacheConfig, ClusterSchedulingPolicy, FunctionAttribute } from "../../native/cuda/constants.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import type { Out } from "../../native/ffi/signature.js"
 import type * as CudaContext from "../CudaContext.js"
 import { run } from "../internal/bridge.js"
 import type { Kernel } from "../Kernel.js"
 
+/** The settings for launches in clusters, which need compute capability 9.0. */
+export type ClusterAttribute =
+  "requiredClusterWidth" | "requiredClusterHeight" | "requiredClusterDepth" | "clusterSchedulingPolicyPreference"
+
+/** What the compiler decided. */
+type CompiledAttribute = "cacheModeCa" | "clusterSizeMustBeSet"
+
 /** `ptxVersion` and `binaryVersion` are architectures: 90 stands for 9.0. */
-export type Attribute = keyof typeof FunctionAttribute
+export type Attribute = Exclude<keyof typeof FunctionAttribute, ClusterAttribute | CompiledAttribute>
+
+/** Every name of `CUfunction_attribute`. */
+export type AnyAttribute = Attribute | ClusterAttribute | CompiledAttribute
 
 export type SettableAttribute = "maxDynamicSharedBytes" | "preferredSharedCarveout" | "nonPortableClusterSizeAllowed"
 
@@ -30,28 +42,42 @@ const ask = <A>(kernel: Kernel, step: (self: KernelImpl) => A): Effect.Effect<A,
     return step(self)
   })
 
-export const getAttribute = (kernel: Kernel, name: Attribute): Effect.Effect<number, ResourceError> =>
+export const getAttribute: {
+  (kernel: Kernel, name: AnyAttribute): Effect.Effect<number, ResourceError>
+  (kernel: Kernel, name: Attribute): Effect.Effect<number, ResourceError>
+} = (kernel: Kernel, name: AnyAttribute) =>
   ask(kernel, (self) => self.attribute(named("name", FunctionAttribute, name)))
 
-const ranges: Record<SettableAttribute, (self: KernelImpl) => readonly [min: number, max: number]> = {
+const ranges: Record<SettableAttribute | ClusterAttribute, (self: KernelImpl) => readonly [min: number, max: number]> = {
   maxDynamicSharedBytes: (self) => [
     0,
     self.core.device.constant(DeviceAttribute.maxSharedMemoryPerBlockOptin) -
       self.attribute(FunctionAttribute.staticSharedBytes)
   ],
   preferredSharedCarveout: () => [-1, 100],
-  nonPortableClusterSizeAllowed: () => [0, 1]
+  nonPortableClusterSizeAllowed: () => [0, 1],
+  requiredClusterWidth: () => [0, INT_MAX],
+  requiredClusterHeight: () => [0, INT_MAX],
+  requiredClusterDepth: () => [0, INT_MAX],
+  clusterSchedulingPolicyPreference: () => [ClusterSchedulingPolicy.default, ClusterSchedulingPolicy.loadBalancing]
 }
 
-/** `preferredSharedCarveout` is a percentage, or -1 for the default. */
-export const setAttribute = (
-  kernel: Kernel,
-  name: SettableAttribute,
-  value: number
-): Effect.Effect<void, ResourceError> =>
+/**
+ * `preferredSharedCarveout` is a percentage, or -1 for the default. The required cluster's three sizes must all be 0 or
+ * all be positive by the next launch. The scheduling policy is 0 for the default, 1 to spread or 2 to balance load.
+ */
+export const setAttribute: {
+  (kernel: Kernel, name: SettableAttribute | ClusterAttribute, value: number): Effect.Effect<void, ResourceError>
+  (kernel: Kernel, name: SettableAttribute, value: number): Effect.Effect<void, ResourceError>
+} = (kernel: Kernel, name: SettableAttribute | ClusterAttribute, value: number) =>
   ask(kernel, (self) => {
+    const { calls } = self.core
     const checked = integer("value", value, ...named("name", ranges, name)(self))
-    self.core.calls.call("cuFuncSetAttribute", self.raw, FunctionAttribute[name], checked)
+    const status = calls.status("cuFuncSetAttribute", [self.raw, FunctionAttribute[name], checked])
+    if (status === Status.NOT_PERMITTED && name.startsWith("requiredCluster")) {
+      throw new ArgumentError("name", `is ${name}, which the source of ${self.name} fixes. Change its __cluster_dims__`)
+    }
+    calls.check("cuFuncSetAttribute", status)
   })
 
 /** Overrides the context's cache preference for this kernel. */
