@@ -11,6 +11,7 @@ export interface Properties {
   readonly architecture: number
   readonly attributes: Attributes
   readonly peerAccess: boolean
+  readonly mig: boolean
 }
 
 const absent = Object.fromEntries(Object.keys(DeviceAttribute).map((name) => [name, 0])) as Attributes
@@ -66,12 +67,14 @@ export const propertiesOf = (options: DeviceOptions, ordinal: number): Propertie
   const minor = options.attributes?.computeCapabilityMinor ?? options.computeCapability?.minor ?? 0
   const architecture = major * 10 + minor
   const shared = sharedMemoryOf(architecture) * 1024
+  const mig = options.mig ?? false
   const reserved = major >= 8 ? 1024 : 0
   return {
     name: options.name ?? "Mock GPU",
     totalMemory: options.totalMemory ?? 16 * 2 ** 30,
     architecture,
-    peerAccess: options.peerAccess ?? true,
+    peerAccess: options.peerAccess ?? !mig,
+    mig,
     attributes: {
       ...absent,
       ...common,

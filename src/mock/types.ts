@@ -14,6 +14,8 @@ export interface DeviceOptions {
   readonly attributes?: { readonly [Name in keyof typeof DeviceAttribute]?: number } | undefined
   /** Whether it can reach other devices and be reached by them; true by default. */
   readonly peerAccess?: boolean | undefined
+  /** Makes it a MIG instance, a partition of a GPU. Its UUID starts with `MIG-`, and `peerAccess` defaults to false. */
+  readonly mig?: boolean | undefined
 }
 
 export interface Options {

@@ -61,7 +61,8 @@ export interface Planned {
 export const plan = (failure: Failure): Planned => {
   expectKeys(failure, "failure", ["call", "code", "nth", "times"])
   const { nth = 1, times = 1 } = failure
-  const call = [failure.call, `${failure.call}_v2`].find((name) => Object.hasOwn(signatures, name))
+  // Where both versions of a call are bound, the plain name means the later one, as it does in cuda.h.
+  const call = [`${failure.call}_v2`, failure.call].find((name) => Object.hasOwn(signatures, name))
   expect(
     call !== undefined,
     "call",
@@ -74,9 +75,10 @@ export const plan = (failure: Failure): Planned => {
 
 const checkDevice = (device: DeviceOptions, index: number): void => {
   const at = `devices[${index}]`
-  expectKeys(device, at, ["name", "totalMemory", "computeCapability", "attributes", "peerAccess"])
+  expectKeys(device, at, ["name", "totalMemory", "computeCapability", "attributes", "peerAccess", "mig"])
   expectType(device.name, `${at}.name`, "string")
   expectType(device.peerAccess, `${at}.peerAccess`, "boolean")
+  expectType(device.mig, `${at}.mig`, "boolean")
   expectInteger(device.totalMemory, `${at}.totalMemory`, 0, 2 ** 40)
   if (device.computeCapability !== undefined) {
     expectObject(device.computeCapability, `${at}.computeCapability`)

@@ -21,7 +21,7 @@ export interface Device extends Pipeable, Inspectable {
   readonly _tag: "Device"
   readonly ordinal: number
   readonly name: string
-  /** As `nvidia-smi` prints it: `GPU-` and 32 hexadecimal digits in groups. */
+  /** As `nvidia-smi` prints it: `GPU-`, or `MIG-` for a MIG instance, and 32 hexadecimal digits in groups. */
   readonly uuid: string
   /** In bytes. */
   readonly totalMemory: number

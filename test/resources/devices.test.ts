@@ -131,6 +131,24 @@ describe("several devices", () => {
   )
 })
 
+describe("a MIG instance", () => {
+  const { bare } = onMock({ devices: [{}, { mig: true }] })
+
+  bare("has a UUID of its own, with the prefix that nvidia-smi prints", () =>
+    Effect.gen(function* () {
+      const uuids = (yield* Device.list).map(({ uuid }) => uuid)
+      expect(uuids).toEqual(["GPU-65666665-6374-2d63-7564-612d67707500", "MIG-65666665-6374-2d63-7564-612d6d696701"])
+    })
+  )
+
+  bare("leaves the plain name of the call to mean its second version", () =>
+    Effect.gen(function* () {
+      yield* MockDriver.fail({ call: "cuDeviceGetUuid", code: "UNKNOWN" })
+      yield* fails(Device.get(1), "DriverRuntimeFailure", { call: "cuDeviceGetUuid_v2" })
+    })
+  )
+})
+
 for (const memoryPoolsSupported of [1, 0]) {
   describe(`a small device ${memoryPoolsSupported === 1 ? "with" : "without"} pools`, () => {
     const { test } = onMock({ devices: [{ totalMemory: 256 * MiB, attributes: { memoryPoolsSupported } }] })

@@ -1,3 +1,4 @@
+import { Status } from "../../errors/status.js"
 import { instance } from "../../errors/validate.js"
 import type { Backend } from "../../native/Backend.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
@@ -9,8 +10,22 @@ import { type Inputs, type ReadingCall, withOut } from "./outParameter.js"
 import type { Session } from "./Session.js"
 
 const NAME_BYTES = 256
+const UUID_BYTES = 16
 
 type Triple = readonly [number, number, number]
+
+/**
+ * The UUID as `nvidia-smi` prints it. No attribute says that a device is a MIG instance, but only the second version of
+ * the call gives an instance's own UUID. The first gives that of the GPU that it is part of.
+ */
+const readUuid = (session: Session, device: number): string => {
+  const own = Buffer.alloc(UUID_BYTES)
+  session.call("cuDeviceGetUuid_v2", own, device)
+  const wholeGpu = Buffer.alloc(UUID_BYTES)
+  const isInstance = session.api.cuDeviceGetUuid(wholeGpu, device) === Status.SUCCESS && !own.equals(wholeGpu)
+  const digits = own.toString("hex").replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-")
+  return `${isInstance ? "MIG" : "GPU"}-${digits}`
+}
 
 /** Reads its properties when made, so the driver must be free to call. */
 export class DeviceImpl extends PublicObject {
@@ -34,10 +49,7 @@ export class DeviceImpl extends PublicObject {
     session.call("cuDeviceGetName", name, NAME_BYTES, this.raw)
     this.name = name.toString("utf8", 0, name.indexOf(0))
 
-    const uuid = Buffer.alloc(16)
-    session.call("cuDeviceGetUuid_v2", uuid, this.raw)
-    this.uuid = uuid.toString("hex").replace(/^(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-")
-
+    this.uuid = readUuid(session, this.raw)
     this.totalMemory = session.read("cuDeviceTotalMem_v2", this.raw)
     this.computeCapability = {
       major: this.attribute(DeviceAttribute.computeCapabilityMajor),

@@ -13,6 +13,11 @@ const LAST_ATTRIBUTE = Math.max(...attributeNames.keys())
 export const canAccessPeer = (device: Device, peer: Device): boolean =>
   device !== peer && device.peerAccess && peer.peerAccess
 
+const writeUuid = (uuid: Uint8Array, kind: "gpu" | "mig", { ordinal }: Device): void => {
+  demand(uuid.length >= 16)
+  uuid.set([...new TextEncoder().encode(`effect-cuda-${kind}`), ordinal])
+}
+
 export const deviceCalls = {
   cuInit(machine, flags) {
     demand(flags === 0)
@@ -33,9 +38,12 @@ export const deviceCalls = {
     const { written } = new TextEncoder().encodeInto(machine.device(ordinal).name, name.subarray(0, length - 1))
     name[written] = 0
   },
+  cuDeviceGetUuid(machine, uuid, ordinal) {
+    writeUuid(uuid, "gpu", machine.device(ordinal))
+  },
   cuDeviceGetUuid_v2(machine, uuid, ordinal) {
-    demand(uuid.length >= 16)
-    uuid.set([...new TextEncoder().encode("effect-cuda-gpu"), machine.device(ordinal).ordinal])
+    const device = machine.device(ordinal)
+    writeUuid(uuid, device.mig ? "mig" : "gpu", device)
   },
   cuDeviceTotalMem_v2(machine, bytes, ordinal) {
     bytes[0] = machine.device(ordinal).totalMemory
