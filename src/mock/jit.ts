@@ -2,8 +2,10 @@
 import { isAscii } from "node:buffer"
 import { ImageError, type ImageInfo, inspectImage } from "../compiler/image/index.js"
 import { Status } from "../errors/status.js"
+import { machineCodeRunsOn, ptxRunsOn } from "../native/cuda/architectures.js"
 import { JitOption } from "../native/cuda/constants.js"
 import { readU64, writeU64 } from "../native/cuda/structs.js"
+import { decodeVersion } from "../native/cuda/version.js"
 import { demand } from "./calls/Calls.js"
 import type { Machine } from "./Machine.js"
 import { type Device, type Image, type KernelEntry, type Logs, refuse, type Unit } from "./model.js"
@@ -55,8 +57,7 @@ const failWith = (logs: Logs, status: number, log: string): never => {
 
 /** The newest PTX that a driver compiles, times ten. */
 const newestPtx = (driverVersion: number): number => {
-  const major = Math.floor(driverVersion / 1000)
-  const minor = Math.floor((driverVersion % 1000) / 10)
+  const { major, minor } = decodeVersion(driverVersion)
   // CUDA 12.6 brought no new PTX version.
   return (major - 4) * 10 + (major === 12 && minor > 5 ? minor - 1 : minor)
 }
@@ -114,16 +115,13 @@ export const checkTarget = (
   { architecture }: Device,
   logs: Logs
 ): void => {
-  const sameFamily = (built: number) => Math.floor(built / 10) === Math.floor(architecture / 10)
-  const suited = architectures.some((built) => built <= architecture && sameFamily(built))
+  const suited = architectures.some((built) => machineCodeRunsOn(built, architecture))
   // A GPU might run what is in there, so the refusal must not blame the architecture.
   if (unopened && ptx === undefined && (!suited || kernels.length === 0)) failWith(logs, Status.INVALID_PTX, UNOPENED)
   if (suited) return
   if (ptx !== undefined) {
     const [, number = 0, suffix] = /\.target\b[\w\s,]*?\bsm_(\d+)([af])?/.exec(headerOf(ptx)) ?? []
-    const target = Number(number)
-    if (suffix === "a" ? target === architecture : target <= architecture && (suffix !== "f" || sameFamily(target)))
-      return
+    if (ptxRunsOn(Number(number), suffix, architecture)) return
   }
   if (architectures.length > 0) refuse(Status.NO_BINARY_FOR_GPU)
   failWith(

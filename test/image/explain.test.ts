@@ -34,6 +34,13 @@ describe("a refused image, on an sm_86 with a CUDA 12.4 driver", () => {
     ],
     ["an undefined symbol", ptx, Status.INVALID_PTX, "ptxas fatal   : Unresolved extern function 'f'", /'f'.*link/],
     ["a cubin for another GPU", cubin(), Status.NO_BINARY_FOR_GPU, "", /built for sm_90, but this GPU is sm_86/],
+    [
+      "a cubin whose number suits, but which is for that GPU alone",
+      cubin({ architecture: 80 }),
+      Status.NO_BINARY_FOR_GPU,
+      "",
+      /built for sm_80, but this GPU is sm_86\. Rebuild/
+    ],
     ["a relocatable cubin", cubin({ architecture: 80, type: 1 }), Status.INVALID_IMAGE, "", /CudaModule\.link/],
     ["a cubin that should suit", cubin({ architecture: 80 }), Status.INVALID_IMAGE, "", /damaged, or from a newer/],
     ["a fatbin for other GPUs", fatbin(), Status.NO_BINARY_FOR_GPU, "", /code for sm_90, compute_75, but/],

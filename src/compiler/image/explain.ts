@@ -1,5 +1,7 @@
 /** Messages for an image that passed the checks and was refused by the driver. */
 import { Status } from "../../errors/status.js"
+import { architectureOf, isTegra, machineCodeRunsOn, ptxRunsOn } from "../../native/cuda/architectures.js"
+import { decodeVersion, showVersion } from "../../native/cuda/version.js"
 import { readCubin } from "./cubin.js"
 import { readFatbin } from "./fatbin.js"
 import { readPtxHeader } from "./ptx.js"
@@ -20,8 +22,8 @@ const fromSource = "or compile the source at run time with CudaModule.fromSource
 /** Names the cause of a failed load or link, and the cure. */
 export const explainLoadFailure = (image: Image, facts: LoadFacts): string => {
   const { computeCapability, driverVersion, log, status } = facts
-  const driver = `CUDA ${Math.floor(driverVersion / 1000)}.${Math.floor((driverVersion % 1000) / 10)}`
-  const device = computeCapability && computeCapability.major * 10 + computeCapability.minor
+  const driver = `CUDA ${showVersion(decodeVersion(driverVersion))}`
+  const device = computeCapability && architectureOf(computeCapability)
   const gpu = device === undefined ? "this GPU is of another architecture" : `this GPU is sm_${device}`
   const rebuild = `Rebuild it with \`nvcc -arch=${device === undefined ? "native" : `sm_${device}`}\`, ${fromSource}.`
   const header = image.kind === "ptx" ? runAtOnce(readPtxHeader(asBuffer(image.bytes))) : undefined
@@ -48,27 +50,26 @@ export const explainLoadFailure = (image: Image, facts: LoadFacts): string => {
 
   const noBinary = status === Status.NO_BINARY_FOR_GPU
   if (header?.target !== undefined && header.architecture !== undefined) {
-    // Code for sm_90a runs on sm_90 alone, and code for sm_100f on the sm_10x family; other PTX runs on anything newer.
-    const unsuited =
-      device !== undefined &&
-      (header.architecture > device ||
-        (header.target.endsWith("a") && header.architecture !== device) ||
-        (header.target.endsWith("f") && !runsOn(header.architecture, device)))
+    const unsuited = device !== undefined && !ptxRunsOn(header.architecture, /[af]$/.exec(header.target)?.[0], device)
     if (unsuited || noBinary || /SM version specified by \.target is higher/.test(log)) {
       return `The PTX targets ${header.target}, but ${gpu}. ${rebuild}`
     }
   }
   if (cubin !== undefined) {
-    if (device === undefined ? noBinary : !runsOn(cubin.architecture, device)) {
-      return `The cubin was built for sm_${cubin.architecture}, but ${gpu}. ${rebuild}`
+    const built = cubin.architecture
+    // A cubin for sm_100a reads as one for sm_100, so the driver's word counts even where the numbers suit.
+    if ((noBinary && built !== device) || (device !== undefined && !machineCodeRunsOn(built, device))) {
+      return `The cubin was built for sm_${built}, but ${gpu}.${tegraNote([built], device)} ${rebuild}`
     }
     if (cubin.relocatable) return "The cubin is relocatable device code. Load it with CudaModule.link."
   }
   if (image.kind === "fatbin" && noBinary) {
-    const held = runAtOnce(readFatbin(image.bytes)).entries.map(
+    const { entries } = runAtOnce(readFatbin(image.bytes))
+    const built = entries.filter(({ kind }) => kind === "cubin").map(({ architecture }) => architecture)
+    const held = entries.map(
       ({ architecture, kind }) => `${kind === "cubin" ? "sm" : kind === "ptx" ? "compute" : "lto"}_${architecture}`
     )
-    return `The fatbin holds code for ${listOf([...new Set(held)])}, but ${gpu}. ${rebuild}`
+    return `The fatbin holds code for ${listOf([...new Set(held)])}, but ${gpu}.${tegraNote(built, device)} ${rebuild}`
   }
 
   const detail = log.trim() === "" ? "" : `: ${firstError(log)}`
@@ -77,8 +78,13 @@ export const explainLoadFailure = (image: Image, facts: LoadFacts): string => {
     : `The driver (${driver}) refused the ${image.kind}${detail}. It is damaged, or from a newer toolkit: rebuild it with one no newer than ${driver}, or update the driver.`
 }
 
-/** Machine code runs within one major version, on the same or a later minor one. */
-const runsOn = (code: number, device: number) => Math.floor(code / 10) === Math.floor(device / 10) && code <= device
+/** The numbers alone would suggest that the code suits the GPU, as sm_87 seems to suit an sm_89. */
+const tegraNote = (built: ReadonlyArray<number>, device: number | undefined): string => {
+  if (device === undefined) return ""
+  const seemsToSuit = (code: number) => code < device && Math.floor(code / 10) === Math.floor(device / 10)
+  const mixes = built.some((code) => seemsToSuit(code) && (isTegra(code) || isTegra(device)))
+  return mixes ? " Tegra GPUs, such as Jetson's, do not share machine code with other GPUs." : ""
+}
 
 const shorten = (text: string, length: number) => (text.length > length ? `${text.slice(0, length)}...` : text)
 
