@@ -1,5 +1,6 @@
 /** The errors of this package. Each has a `_tag` for `Effect.catchTag`, and a message that says what to do next. */
 import * as Data from "effect/Data"
+import { isMarked, markClass } from "./copies.js"
 import type { Details, Diagnostic, FaultLocation, LoadAttempt } from "./details.js"
 
 export type { Details, Diagnostic, FaultLocation, LoadAttempt } from "./details.js"
@@ -75,7 +76,7 @@ export type CudaError =
   | CompileFailure
   | ContextNotCurrent
 
-const classes = [
+const classes = {
   LibraryMissing,
   DeviceUnavailable,
   DriverRuntimeFailure,
@@ -89,7 +90,10 @@ const classes = [
   ResourceReleased,
   ContextNotCurrent,
   DeviceFault
-]
+}
 
-/** Whether the value is one of this package's errors. */
-export const isCudaError = (value: unknown): value is CudaError => classes.some((type) => value instanceof type)
+for (const type of Object.values(classes)) markClass(type)
+
+/** Whether the value is one of this package's errors, from this copy of the package or another. */
+export const isCudaError = (value: unknown): value is CudaError =>
+  isMarked(value) && Object.hasOwn(classes, (value as CudaError)._tag)

@@ -1,7 +1,11 @@
 /** Checks on public input. koffi wraps integers silently and the driver trusts pointers, so these come first. */
+import { isFromAnotherCopy, isMarked } from "./copies.js"
+import { nearestName } from "./nearestName.js"
 import { ArgumentError } from "./thrown.js"
 
 const MAX_SHOWN = 60
+
+const ONE_COPY = "Import everything from one copy: `npm ls effect-cuda` lists them"
 
 /** A short, safe description of a value for an error message. */
 export const show = (value: unknown): string => {
@@ -16,15 +20,21 @@ export const show = (value: unknown): string => {
       if (value === null) return "null"
       if (Array.isArray(value)) return `an array of ${value.length}`
       const tag = "_tag" in value ? value._tag : Symbol.toStringTag in value ? value[Symbol.toStringTag] : undefined
-      return typeof tag === "string" ? `${/^[AEIO]/.test(tag) ? "an" : "a"} ${tag}` : "an object"
+      const kind = typeof tag === "string" ? `${/^[AEIO]/.test(tag) ? "an" : "a"} ${tag}` : "an object"
+      return isFromAnotherCopy(value) ? `${kind} from another copy of effect-cuda. ${ONE_COPY}` : kind
     }
     default:
       return String(value)
   }
 }
 
-export const mustBe = (argument: string, expected: string, value: unknown): ArgumentError =>
-  new ArgumentError(argument, `must be ${expected}, but got ${show(value)}`)
+export const mustBe = (argument: string, expected: string, value: unknown): ArgumentError => {
+  const shown = show(value)
+  // Version 0.1.0 marks nothing, so its objects cannot be told from clones.
+  const isLookalike = /^a [A-Z]\w+$/.test(shown) && new RegExp(`${shown}\\b`).test(expected) && !isMarked(value)
+  const got = isLookalike ? `a clone of ${shown}, or one from another copy of effect-cuda. ${ONE_COPY}` : shown
+  return new ArgumentError(argument, `must be ${expected}, but got ${got}`)
+}
 
 export const INT_MAX = 2 ** 31 - 1
 
@@ -91,9 +101,11 @@ export const list = <A>(argument: string, value: ReadonlyArray<A>): ReadonlyArra
   throw mustBe(argument, "an array", value)
 }
 
-/** For options where a misspelt name, if it were ignored, would quietly give other code or another decision. */
+/** Refuses an option that is not known. Every function does, but those that `internal/ignoredOptions.ts` lists. */
 export const knownOptions = <A extends object>(argument: string, options: A, known: Record<keyof A, true>): A => {
   const unknown = Object.keys(record(argument, options)).find((name) => !Object.hasOwn(known, name))
   if (unknown === undefined) return options
-  throw new ArgumentError(unknown, `is not one of the ${argument}, which are ${Object.keys(known).join(", ")}`)
+  const names = Object.keys(known)
+  const problem = `is not one of the ${argument}, which are ${names.join(", ")}`
+  throw new ArgumentError(unknown, `${problem}. The nearest is ${nearestName(unknown, names)}`)
 }

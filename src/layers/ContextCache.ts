@@ -6,6 +6,7 @@ import * as SynchronizedRef from "effect/SynchronizedRef"
 import { released } from "../errors/classify.js"
 import type { InitError, ResourceReleased } from "../errors/CudaError.js"
 import { fromPlain } from "../errors/tagged.js"
+import { show } from "../errors/validate.js"
 import * as CudaContext from "../resources/CudaContext.js"
 import * as Device from "../resources/Device.js"
 import { Driver } from "../resources/Driver.js"
@@ -94,7 +95,7 @@ export const bind = (ordinal: number): Effect.Effect<boolean, never, ContextCach
       onSuccess: () => Effect.succeed(true),
       onFailure: (error) =>
         Effect.as(
-          Effect.logWarning(`effect-cuda could not bind this thread to device ${ordinal}: ${error.message}`),
+          Effect.logWarning(`effect-cuda could not bind this thread to device ${show(ordinal)}: ${error.message}`),
           false
         )
     }

@@ -1,5 +1,4 @@
 /** The usual way to get a `CudaContext`: a device's primary context, retained for as long as the Layer lives. */
-import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { InitError } from "../errors/CudaError.js"
@@ -10,6 +9,8 @@ import type { Driver } from "../resources/Driver.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
 import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
 import { attempt } from "../resources/internal/bridge.js"
+import { warnOfUnknown } from "../resources/internal/ignoredOptions.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 import { servicesFor } from "../resources/internal/services.js"
 import * as PrimaryContext from "../resources/PrimaryContext.js"
 
@@ -27,10 +28,12 @@ const retain = (options: Options) =>
 
 /** Provides the device's primary context. The thread's binding does not change. */
 export const layer = (options: Options = {}): Layer.Layer<CudaContext, InitError, Driver> =>
-  scopedLayer(retain(options))
+  scopedLayer(retain(options).pipe(warnOfUnknown("Cuda.layer", options)))
 
 /** `layer`, with its options read from configuration. */
 export const layerConfig = (
   options: WrappedConfig<Options>
 ): Layer.Layer<CudaContext, InitError | ConfigError, Driver> =>
-  scopedLayer(Effect.flatMap(Config.unwrap<Options>(options), retain))
+  scopedLayer(
+    Effect.flatMap(readOptions<Options>(options), (read) => retain(read).pipe(warnOfUnknown("Cuda.layerConfig", read)))
+  )

@@ -5,6 +5,8 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as CudaError from "../errors/CudaError.js"
 import { type FallbackReason, fromError } from "../errors/FallbackReason.js"
+import { toTagged } from "../errors/tagged.js"
+import { mustBe } from "../errors/validate.js"
 import type { Needs } from "../resources/Capability.js"
 import { checkNeeds, decideChecked } from "../resources/capability/decide.js"
 import { survey } from "../resources/capability/survey.js"
@@ -42,18 +44,28 @@ const check = (needs: Needs) =>
     (checked) => Effect.flatMap(survey, (report) => decideChecked(report, checked))
   )
 
-/** `Layer.map` would do, but it drops all of a cause except its first failure. */
-const selected = <A, E, R>(layer: Layer.Layer<A, E, R>, selection: Selection) =>
-  Layer.merge(layer, Layer.succeed(Selection, selection))
+/**
+ * Builds `first`, then `layer`, and adds the selection. Under Effect 3 the simpler ways fall short: `Layer.map` drops all
+ * of a cause except its first failure, and `Layer.merge` can hang if it is interrupted.
+ */
+const selected = <A, E, R, E2, R2>(
+  first: Effect.Effect<unknown, E2, R2>,
+  layer: Layer.Layer<A, E, R>,
+  selection: Selection
+) => Layer.provideMerge(Layer.succeed(Selection, selection), Layer.provide(layer, Layer.effectDiscard(first)))
 
 /** It provides nothing, since it never builds, and so it can stand for any Layer. */
 const failingLayer = <E>(cause: Cause.Cause<E>) =>
   Layer.effectDiscard(Effect.failCause(cause)) as Layer.Layer<unknown, E>
 
+/** The types have no room for an `InvalidArgument`, so anything but a Layer is a defect. */
+const givenLayer = <A, E, R>(argument: string, layer: Layer.Layer<A, E, R>): Layer.Layer<A, E, R> =>
+  Layer.isLayer(layer) ? layer : failingLayer<never>(Cause.die(toTagged(mustBe(argument, "a Layer", layer))))
+
 const onCpu = <A, E, R>(cpu: Layer.Layer<A, E, R>, reason: FallbackReason) => {
   const warning = Effect.logWarning(`effect-cuda is falling back from the GPU. ${reason.message}`)
-  const warnFirst = Layer.effectDiscard(Effect.annotateLogs(warning, "fallbackReason", reason.code))
-  return Layer.provide(selected(cpu, { target: "cpu", reason: Option.some(reason) }), warnFirst)
+  const annotated = Effect.annotateLogs(warning, "fallbackReason", reason.code)
+  return selected(annotated, givenLayer("cpu", cpu), { target: "cpu", reason: Option.some(reason) })
 }
 
 /**
@@ -65,8 +77,8 @@ const gpuOr = <A, E, R, A2, E2, R2>(
   needs: Needs | undefined,
   otherwise: (reason: FallbackReason) => Layer.Layer<A2, E2, R2>
 ) => {
-  const checked = Layer.provide(gpu, Layer.effectDiscard(needs === undefined ? Effect.void : check(needs)))
-  const onGpu = selected(checked, { target: "gpu", reason: Option.none() })
+  const checkFirst = needs === undefined ? Effect.void : check(needs)
+  const onGpu = selected(checkFirst, givenLayer("gpu", gpu), { target: "gpu", reason: Option.none() })
   return catchLayerCause(onGpu, (cause): Layer.Layer<A2, E | E2 | CudaError.InvalidArgument, R2> => {
     // Layers that are built side by side can fail together. One failure with no reason is enough to stop.
     const rest = dropFailures(cause, (error) => Option.isSome(fromError(error)))

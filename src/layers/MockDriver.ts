@@ -10,6 +10,7 @@ import { BadOption, expect } from "../mock/validate.js"
 import { Driver } from "../resources/Driver.js"
 import { makeTag, scopedLayer } from "../resources/internal/adapter/index.js"
 import type { Tag } from "../resources/internal/adapter/types.js"
+import { warnOfUnknown } from "../resources/internal/ignoredOptions.js"
 import { makeDriver } from "../resources/internal/makeDriver.js"
 
 export type {
@@ -111,4 +112,4 @@ export const hold = (stream?: {
 
 /** Faults a device now, as a kernel's illegal address does: its queued work is dropped, and it fails from then on. */
 export const injectFault = (fault?: Fault): Effect.Effect<void, InvalidArgument, MockDriver> =>
-  control((backend) => backend.injectFault(fault))
+  control((backend) => backend.injectFault(fault)).pipe(warnOfUnknown("MockDriver.injectFault", fault))

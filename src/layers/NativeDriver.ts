@@ -1,5 +1,4 @@
 /** The `Driver` over NVIDIA's driver library. */
-import * as Config from "effect/Config"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -8,7 +7,9 @@ import { makeNativeBackend } from "../native/nativeBackend.js"
 import { Driver } from "../resources/Driver.js"
 import { configString, scopedLayer } from "../resources/internal/adapter/index.js"
 import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
+import { warnOfIgnored } from "../resources/internal/ignoredOptions.js"
 import { makeDriver } from "../resources/internal/makeDriver.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 
 export interface Options {
   /**
@@ -46,8 +47,13 @@ const make = (options: Options | undefined) =>
  * Provides `Driver`. It never fails, and loads nothing until first use: a missing library is that use's
  * `LibraryMissing`. Its threads stop when the Layer closes.
  */
-export const layer = (options?: Options): Layer.Layer<Driver> => scopedLayer(make(options))
+export const layer = (options?: Options): Layer.Layer<Driver> =>
+  scopedLayer(make(options).pipe(warnOfIgnored("NativeDriver.layer", options)))
 
 /** `layer`, with its options read from configuration. */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Driver, ConfigError> =>
-  scopedLayer(Effect.flatMap(Config.unwrap<Options>(options), make))
+  scopedLayer(
+    Effect.flatMap(readOptions<Options>(options), (read) =>
+      make(read).pipe(warnOfIgnored("NativeDriver.layerConfig", read))
+    )
+  )

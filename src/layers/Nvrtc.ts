@@ -14,6 +14,7 @@ import {
   noDiskCache
 } from "../resources/internal/compile/diskCache.js"
 import { makeCompiler } from "../resources/internal/compile/service.js"
+import { warnOfIgnored } from "../resources/internal/ignoredOptions.js"
 import { FileSystemTag } from "../resources/internal/readFile.js"
 
 export interface Options {
@@ -73,11 +74,13 @@ const withoutDiskCache = Effect.as(
  * Provides `Compiler`, with a cache in memory. It never fails, and looks for nothing until first use: a missing library
  * is that use's `LibraryMissing`. Its processes stop when the Layer closes.
  */
-export const layer = (options?: Options): Layer.Layer<Compiler> => scopedLayer(make(options, noDiskCache))
+export const layer = (options?: Options): Layer.Layer<Compiler> =>
+  scopedLayer(make(options, noDiskCache).pipe(warnOfIgnored("Nvrtc.layer", options)))
 
 /** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
 export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem> =>
   catchAll(openDiskCache(options), () => withoutDiskCache).pipe(
     Effect.flatMap((disk) => make(options, disk)),
+    warnOfIgnored("Nvrtc.layerWithDiskCache", options),
     scopedLayer
   )

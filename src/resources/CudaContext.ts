@@ -21,8 +21,10 @@ import type { Device } from "./Device.js"
 import type { Driver } from "./Driver.js"
 import type { Tag } from "./internal/adapter/types.js"
 import { runInContext } from "./internal/ask.js"
-import { attempt, run, traced } from "./internal/bridge.js"
+import { attempt, traced } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { acquireWith, closeContext, release } from "./internal/lifetime.js"
+import { openContext } from "./internal/openContext.js"
 import { backendIn, ContextTag, routeOf } from "./internal/services.js"
 
 export type { AllFlags, AllOptions, Flags, Options } from "../engine/context/types.js"
@@ -52,9 +54,9 @@ export const make: {
   (device: Device, options?: Options): Effect.Effect<CudaContext, DriverError, Scope>
 } = (device: Device, options: AllOptions = {}) =>
   Effect.acquireRelease(
-    run<ContextImpl, DriverError>(() => createContext(deviceOf(device), options)),
+    openContext(() => createContext(deviceOf(device), options)),
     closeContext
-  ).pipe(traced("CudaContext.make"))
+  ).pipe(warnOfUnknown("CudaContext.make", options), traced("CudaContext.make"))
 
 /**
  * Works in a context that other native code owns. Closing the scope releases what was acquired in it, and never
@@ -62,7 +64,7 @@ export const make: {
  */
 export const unsafeBorrow = (handle: bigint): Effect.Effect<CudaContext, InitError, Driver | Scope> =>
   Effect.acquireRelease(
-    run<ContextImpl, InitError>((caller) => borrowContext(backendIn(caller), handle)),
+    openContext<InitError>((caller) => borrowContext(backendIn(caller), handle)),
     closeContext
   )
 

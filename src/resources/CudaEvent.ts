@@ -15,8 +15,10 @@ import * as Validate from "../errors/validate.js"
 import { EventFlag } from "../native/cuda/constants.js"
 import type { CudaContext } from "./CudaContext.js"
 import { run } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { acquireInContext, inScope, release } from "./internal/lifetime.js"
 import { routeOf } from "./internal/services.js"
+import { givenEffect } from "./internal/userEffect.js"
 
 export interface CudaEvent extends Pipeable, Inspectable {
   readonly _tag: "CudaEvent"
@@ -45,7 +47,7 @@ export const make = (options: Options = {}): Effect.Effect<CudaEvent, ResourceEr
       acquireInContext(restore, (context) => create(context, options)),
       release
     )
-  )
+  ).pipe(warnOfUnknown("CudaEvent.make", options))
 
 /** Places the event after the work queued so far on the fiber's stream. */
 export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
@@ -105,7 +107,7 @@ export const timed = <A, E, R>(
     Effect.gen(function* () {
       const [start, end] = yield* inScope(Effect.all([make(), make()]), scope)
       yield* record(start)
-      const result = yield* effect
+      const result = yield* givenEffect(effect)
       yield* record(end)
       return [yield* elapsed(start, end), result]
     })

@@ -25,6 +25,7 @@ import { attempt, run, traced } from "./internal/bridge.js"
 import { submitLaunches } from "./internal/launches.js"
 import { acquireInContext, release } from "./internal/lifetime.js"
 import { ContextTag, routeOf, withRoute } from "./internal/services.js"
+import { givenEffect } from "./internal/userEffect.js"
 
 export interface CudaGraph extends Pipeable, Inspectable {
   readonly _tag: "CudaGraph"
@@ -42,10 +43,10 @@ const graphOf = (graph: CudaGraph): GraphImpl => {
 const recordCommands = <E, R>(
   core: Core,
   effect: Effect.Effect<unknown, E, R>
-): Effect.Effect<ReadonlyArray<Command>, E, R> =>
+): Effect.Effect<ReadonlyArray<Command>, E | ResourceError, R> =>
   withCaller((caller) => {
     const recording = new Recording(core)
-    return withRoute(effect, { stream: undefined, recording, outer: routeOf(caller) }).pipe(
+    return withRoute(givenEffect(effect), { stream: undefined, recording, outer: routeOf(caller) }).pipe(
       Effect.ensuring(Effect.sync(() => (recording.open = false))),
       Effect.as(recording.commands)
     )

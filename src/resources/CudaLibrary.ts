@@ -12,6 +12,7 @@ import type { DeviceBuffer } from "./DeviceBuffer.js"
 import type { Driver } from "./Driver.js"
 import type { ElementType } from "./Element.js"
 import { run, traced } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { acquire, release } from "./internal/lifetime.js"
 import { backendIn, contextIn } from "./internal/services.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
@@ -34,7 +35,7 @@ export const load = (
       ),
       release
     )
-  ).pipe(traced("CudaLibrary.load"))
+  ).pipe(warnOfUnknown("CudaLibrary.load", options), traced("CudaLibrary.load"))
 
 /** This context's copy of a `__device__` or `__constant__` variable, as a buffer. */
 export const global = <T extends ElementType>(

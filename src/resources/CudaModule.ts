@@ -20,6 +20,7 @@ import type { ElementType } from "./Element.js"
 import type { FileSystem } from "./internal/adapter/types.js"
 import { askDriver } from "./internal/ask.js"
 import { run, traced } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { acquireInContext, release } from "./internal/lifetime.js"
 import { pathOf, readFile } from "./internal/readFile.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
@@ -47,13 +48,19 @@ const scopedModule = (make: (context: ContextImpl) => Task<ModuleImpl>): Loading
     Effect.acquireRelease(acquireInContext<ModuleImpl, ResourceError | ModuleLoadFailure>(restore, make), release)
   )
 
+const loadImage = (image: ImageInput, options: JitOptions = {}): Loading =>
+  scopedModule((context) => ModuleImpl.load(context, image, options)).pipe(traced("CudaModule.load"))
+
 /** Loads an image. After the scope closes it is unloaded once its kernels have finished. */
 export const load = (image: ImageInput, options: JitOptions = {}): Loading =>
-  scopedModule((context) => ModuleImpl.load(context, image, options)).pipe(traced("CudaModule.load"))
+  loadImage(image, options).pipe(warnOfUnknown("CudaModule.load", options))
 
 /** Links images of relocatable device code, PTX or cubins, into one module. */
 export const link = (images: ReadonlyArray<ImageInput>, options: JitOptions = {}): Loading =>
-  scopedModule((context) => linkImages(context, images, options)).pipe(traced("CudaModule.link"))
+  scopedModule((context) => linkImages(context, images, options)).pipe(
+    warnOfUnknown("CudaModule.link", options),
+    traced("CudaModule.link")
+  )
 
 /** Loads a file of PTX, a cubin or a fatbin, given by path or `file:` URL. Its contents decide which it is. */
 export const fromFile = (file: string | URL, options?: JitOptions): Loading<never, FileSystem> =>
@@ -62,8 +69,8 @@ export const fromFile = (file: string | URL, options?: JitOptions): Loading<neve
     const bytes = yield* readFile(path, maxImageBytes, (message) => new ModuleLoadFailure({ message, log: "" }))
     const namingFile = ({ call, code, codeName, log, message }: ModuleLoadFailure) =>
       Effect.fail(new ModuleLoadFailure({ call, code, codeName, log, message: `${path}: ${message}` }))
-    return yield* Effect.catchTag(load(bytes, options), "ModuleLoadFailure", namingFile)
-  })
+    return yield* Effect.catchTag(loadImage(bytes, options), "ModuleLoadFailure", namingFile)
+  }).pipe(warnOfUnknown("CudaModule.fromFile", options))
 
 const loadCompiled = (compiled: Compiler.Compiled): Loading =>
   scopedModule((context) => ModuleImpl.load(context, compiled.image, {}, compiled)).pipe(traced("CudaModule.load"))

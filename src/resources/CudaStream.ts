@@ -25,8 +25,10 @@ import type { CudaEvent } from "./CudaEvent.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import { type Caller, withCaller } from "./internal/adapter/index.js"
 import { failure, run } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { acquireInContext, bracket, release } from "./internal/lifetime.js"
 import { contextIn, routeOf, withRoute } from "./internal/services.js"
+import { givenEffect } from "./internal/userEffect.js"
 
 export interface CudaStream extends Pipeable, Inspectable {
   readonly _tag: "CudaStream"
@@ -54,7 +56,7 @@ export const make = (options: Options = {}): Effect.Effect<CudaStream, ResourceE
   scopedStream(function* (context) {
     const stream = yield* createStream(context, options)
     return stream.handOut()
-  })
+  }).pipe(warnOfUnknown("CudaStream.make", options))
 
 /**
  * A stream of this context that other native code owns, and must keep until the scope has closed. `0n` is the
@@ -64,9 +66,15 @@ export const unsafeBorrow = (handle: bigint): Effect.Effect<CudaStream, Resource
   scopedStream((context) => borrowStream(context, handle))
 
 /** The stream that this fiber's work in the `CudaContext` goes to. */
-export const current: Effect.Effect<CudaStream, ResourceReleased, CudaContext> = run(function* (caller) {
+export const current: Effect.Effect<CudaStream, ResourceReleased, CudaContext> = run<
+  CudaStream,
+  ResourceReleased | InvalidArgument
+>(function* (caller) {
   return currentOf(caller).handOut()
-})
+}).pipe(
+  // The service is not a context of ours. The type has no room for that failure.
+  Effect.catchTag("InvalidArgument", (error) => Effect.die(error))
+)
 
 type Used<A, E, R> = Effect.Effect<A, E | InvalidArgument | ResourceReleased, R>
 
@@ -82,7 +90,7 @@ export const use: {
       return failure(thrown)
     }
     const outer = routeOf(caller)
-    return withRoute(effect, { stream: streamOf(stream), recording: outer?.recording, outer })
+    return withRoute(givenEffect(effect), { stream: streamOf(stream), recording: outer?.recording, outer })
   })
 )
 
@@ -97,7 +105,7 @@ export const isolated = <A, E, R>(
   withCaller<A, E | ResourceError, R | CudaContext>((caller) =>
     // A graph's work has no streams of its own.
     recordingOf(routeOf(caller)) !== undefined
-      ? effect
+      ? givenEffect(effect)
       : bracket(
           (fiber) => contextIn(fiber).acquire(createStream(contextIn(fiber), options)),
           (stream: StreamImpl) => {
@@ -105,7 +113,7 @@ export const isolated = <A, E, R>(
             return Effect.tap(use(effect, stream), synchronize(stream))
           }
         )
-  )
+  ).pipe(warnOfUnknown("CudaStream.isolated", options))
 
 /** Waits for the work queued so far on a stream, by default the fiber's. Only the fiber waits, and it can be interrupted. */
 export const synchronize: {
@@ -143,7 +151,7 @@ export const waitEvent = (stream: CudaStream, event: CudaEvent): Effect.Effect<v
 /**
  * Lets another library, such as cuBLAS, queue work on the fiber's stream. `enqueue` gets the `CUstream` with the
  * context current, and must not block. The buffers are ordered and kept alive as for a launch. In a graph, `enqueue`
- * is called once, when the graph is built.
+ * is called once, when the graph is built. A throw is a defect.
  */
 export const unsafeSubmit = (
   buffers: {
@@ -156,7 +164,7 @@ export const unsafeSubmit = (
     const context = contextIn(caller)
     callback("enqueue", enqueue)
     const accesses = (["reads", "writes"] as const).flatMap((name) =>
-      list(name, record("buffers", buffers)[name] ?? []).map((buffer, index) => {
+      Array.from(list(name, record("buffers", buffers)[name] ?? []), (buffer, index) => {
         const range = deviceRange(buffer, `${name}[${index}]`)
         if (range.context.session === context.session) return range.access(name === "writes")
         throw new ArgumentError(`${name}[${index}]`, "must be on the same driver as the context")
@@ -171,4 +179,4 @@ export const unsafeSubmit = (
         context.session.contextStack.runForeign(context.core.raw, () => enqueue(stream.handle))
       }
     })
-  })
+  }).pipe(warnOfUnknown("CudaStream.unsafeSubmit", buffers))

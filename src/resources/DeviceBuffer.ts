@@ -25,9 +25,11 @@ import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element.js"
 import { type Caller, withCaller } from "./internal/adapter/index.js"
 import { attempt, failure, run, traced } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { acquireInContext, bracket, release } from "./internal/lifetime.js"
 import { contextIn, routeOf } from "./internal/services.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
+import { returnedEffect } from "./internal/userEffect.js"
 import type { PinnedBuffer } from "./PinnedBuffer.js"
 
 export interface DeviceBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
@@ -83,7 +85,7 @@ export const withTemporary = <T extends ElementType, A, E, R>(
       const allocation = context.core.allocator.allocateNow(context, stream, byteLengthOf(type, length))
       return allocation ?? context.acquire(allocate(context, caller, type, length))
     },
-    (allocation: Allocation) => use(whole(allocation, type, length))
+    (allocation: Allocation) => returnedEffect("use", use(whole(allocation, type, length)))
   )
 
 /** Allocates `length` elements, all zero. */
@@ -174,7 +176,7 @@ export interface Copy<T extends ElementType = ElementType> {
  * pinned buffer. It does not wait, so call `PinnedBuffer.synchronize` before touching a pinned buffer's array.
  */
 export const copy = <T extends ElementType>(options: Copy<T>): Effect.Effect<void, ResourceError> =>
-  run((caller) => submit(routeOf(caller), copyCommand(options)))
+  run((caller) => submit(routeOf(caller), copyCommand(options))).pipe(warnOfUnknown("DeviceBuffer.copy", options))
 
 /** Sizes are in elements. A pitch is the distance from one row's start to the next, `width` by default. */
 export interface Copy2D<T extends ElementType = ElementType> extends Copy<T> {
@@ -186,7 +188,7 @@ export interface Copy2D<T extends ElementType = ElementType> extends Copy<T> {
 
 /** Queues a copy of the rectangle at the start of `from` to the start of `to`. Take slices for other corners. */
 export const copy2D = <T extends ElementType>(options: Copy2D<T>): Effect.Effect<void, ResourceError> =>
-  run((caller) => submit(routeOf(caller), copy2DCommand(options)))
+  run((caller) => submit(routeOf(caller), copy2DCommand(options))).pipe(warnOfUnknown("DeviceBuffer.copy2D", options))
 
 type Viewed<A> = Effect.Effect<A, InvalidArgument | ResourceReleased>
 

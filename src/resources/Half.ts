@@ -10,18 +10,37 @@ const formatOf = (type: HalfType): HalfFormat => {
   throw toTagged(mustBe("type", "f16 or bf16", type))
 }
 
-/** Rounds each number to the nearest value of the type, ties to even. One that is too large becomes infinite. */
+/** Checks what would otherwise be a `TypeError`, or quietly an empty result. */
+const lengthOf = (argument: string, array: ArrayLike<number>): number => {
+  const length: unknown = typeof array === "object" ? array?.length : undefined
+  if (typeof length === "number" && Number.isSafeInteger(length) && length >= 0) return length
+  throw toTagged(mustBe(argument, "an array or a typed array", array))
+}
+
+/** A hole, or an element that arithmetic can convert, counts as that number. */
+const numberAt = (argument: string, array: ArrayLike<unknown>, index: number): number => {
+  const value = array[index]
+  if (typeof value === "number") return value
+  if (value === undefined || value === null || typeof value === "string" || typeof value === "boolean")
+    return Number(value)
+  throw toTagged(mustBe(`${argument}[${index}]`, "a number", value))
+}
+
+/**
+ * Rounds each number to the nearest value of the type, ties to even. One that is too large becomes infinite. Like
+ * `decode`, it throws `InvalidArgument` for arguments of the wrong type.
+ */
 export const encode = (type: HalfType, values: ArrayLike<number>): Uint16Array<ArrayBuffer> => {
   const format = formatOf(type)
-  const bits = new Uint16Array(values.length)
-  for (let index = 0; index < bits.length; index++) bits[index] = encodeHalf(format, values[index] as number)
+  const bits = new Uint16Array(lengthOf("values", values))
+  for (let index = 0; index < bits.length; index++) bits[index] = encodeHalf(format, numberAt("values", values, index))
   return bits
 }
 
 /** The numbers that the bits stand for. Every one is exact. */
 export const decode = (type: HalfType, bits: Uint16Array): Float32Array<ArrayBuffer> => {
   const format = formatOf(type)
-  const values = new Float32Array(bits.length)
-  for (let index = 0; index < bits.length; index++) values[index] = decodeHalf(format, bits[index] as number)
+  const values = new Float32Array(lengthOf("bits", bits))
+  for (let index = 0; index < bits.length; index++) values[index] = decodeHalf(format, numberAt("bits", bits, index))
   return values
 }

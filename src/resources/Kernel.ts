@@ -6,7 +6,7 @@
  * yield* Kernel.launch(saxpy, Kernel.cover(n), 2, x, y, n)
  * ```
  */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
@@ -22,6 +22,7 @@ import type { CudaLibrary } from "./CudaLibrary.js"
 import type { CudaModule } from "./CudaModule.js"
 import { withCaller } from "./internal/adapter/index.js"
 import { failure, run } from "./internal/bridge.js"
+import { hasOnlyLaunchOptions, warningFor, warnOfUnknown } from "./internal/ignoredOptions.js"
 import { submitLaunches } from "./internal/launches.js"
 import { routeOf } from "./internal/services.js"
 
@@ -76,6 +77,8 @@ export const launch = <Args extends ReadonlyArray<unknown>>(
 ): Effect.Effect<void, ResourceError> =>
   withCaller<void, ResourceError>((caller) => {
     try {
+      const warning = hasOnlyLaunchOptions(config) ? undefined : warningFor("Kernel.launch", config)
+      if (warning !== undefined) return Effect.andThen(warning, launch(kernel, config, ...args))
       const self = kernelOf(kernel)
       const route = routeOf(caller)
       const stream = streamFor(route, self.core)
@@ -99,7 +102,7 @@ export const prepare = <Args extends ReadonlyArray<unknown>>(
     const self = kernelOf(kernel)
     yield* self.ready()
     return self.prepare(config, args)
-  })
+  }).pipe(warnOfUnknown("Kernel.prepare", config))
 
 const preparedOf = (launch: unknown): PreparedImpl =>
   instance("launches", PreparedImpl, "made by `Kernel.prepare`", launch)
@@ -114,8 +117,8 @@ export const launchPrepared = (
  * A one-dimensional launch with a thread for each of `count` elements. The last block has threads to spare, and so
  * has the one block that a count of 0 gets, so the kernel must check its index.
  */
-export const cover = (count: number, block = 256): { readonly grid: number; readonly block: number } => ({
+export const cover = (count: number, block = 256): { readonly grid: number; readonly block: number } => {
+  const canDivide = Number.isSafeInteger(count) && count >= 0 && typeof block !== "object" && typeof block !== "symbol"
   // A launch refuses NaN, and names the grid.
-  grid: Number.isSafeInteger(count) && count >= 0 ? Math.max(1, Math.ceil(count / block)) : NaN,
-  block
-})
+  return { grid: canDivide ? Math.max(1, Math.ceil(count / Number(block))) : NaN, block }
+}

@@ -8,9 +8,13 @@
  */
 import { MAX_PARAMETER_BYTES } from "../engine/code/LaunchBlock.js"
 import { alignUp, type Field, Kind, Layout, scalarLayouts } from "../engine/code/packing.js"
-import { show } from "../errors/validate.js"
+import { markClass } from "../errors/copies.js"
+import { mustBe, show } from "../errors/validate.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import type { ElementType, Scalar } from "./Element.js"
+import { rememberOptions } from "./internal/structOptions.js"
+
+markClass(Layout)
 
 declare const Accepts: unique symbol
 
@@ -53,7 +57,7 @@ export const f64: Param<number> = scalarLayouts.f64
 const invalid = (problem: string): Layout => Object.assign(new Layout(Kind.struct, "invalid", 0, 1), { problem })
 
 const layoutOf = (param: unknown): Layout =>
-  param instanceof Layout ? param : invalid(`${show(param)} is not a Param`)
+  param instanceof Layout ? param : invalid(`a part ${mustBe("", "a Param", param).problem}`)
 
 const scalarOf = (type: unknown): Layout =>
   typeof type === "string" && Object.hasOwn(scalarLayouts, type)
@@ -132,12 +136,14 @@ export const struct = <const F extends Readonly<Record<string, Any>>>(
   for (const [key, param] of entries) {
     // JavaScript lists such keys first, whatever order they were written in.
     if (/^\d+$/.test(key)) return invalid(`the field name ${key} is a number`)
-    const layout = layoutOf(param)
-    if (layout.problem !== undefined) return invalid(`in field ${key}, ${layout.problem}`)
-    placed.push({ key, layout, offset: alignUp(end, layout.align) })
-    end = alignUp(end, layout.align) + layout.size
-    align = Math.max(align, layout.align)
+    const field = layoutOf(param)
+    if (field.problem !== undefined) return invalid(`in field ${key}, ${field.problem}`)
+    placed.push({ key, layout: field, offset: alignUp(end, field.align) })
+    end = alignUp(end, field.align) + field.size
+    align = Math.max(align, field.align)
   }
   const label = `struct { ${placed.map(({ key }) => key).join(", ")} }`
-  return Object.assign(new Layout(Kind.struct, label, alignUp(end, align), align), { fields: placed })
+  const layout = Object.assign(new Layout(Kind.struct, label, alignUp(end, align), align), { fields: placed })
+  if (options !== undefined) rememberOptions(layout, options)
+  return layout
 }

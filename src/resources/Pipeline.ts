@@ -13,10 +13,13 @@ import type { CudaContext } from "./CudaContext.js"
 import * as CudaStream from "./CudaStream.js"
 import * as DeviceBuffer from "./DeviceBuffer.js"
 import type { ElementType, HostArray, OwnArray } from "./Element.js"
-import { unwrapScoped } from "./internal/adapter/stream.js"
+import { forEachConcurrently } from "./internal/adapter/concurrency.js"
+import { isStream, unwrapScoped } from "./internal/adapter/stream.js"
 import { attempt } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { inScope } from "./internal/lifetime.js"
 import { servicesFor } from "./internal/services.js"
+import { returnedEffect } from "./internal/userEffect.js"
 
 const DEFAULT_DEPTH = 3
 const MAX_DEPTH = 64
@@ -44,7 +47,10 @@ export const ring =
   ): Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext> =>
     unwrapScoped(
       Effect.gen(function* () {
-        const depth = yield* attempt(() => integer("depth", checkStages(options).depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH))
+        const depth = yield* attempt(() => {
+          if (!isStream(items)) throw mustBe("items", "a Stream", items)
+          return integer("depth", checkStages(options).depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH)
+        })
         const free = yield* Queue.bounded<readonly [CudaStream.CudaStream, S]>(depth)
         for (let index = 0; index < depth; index++) {
           const stream = yield* CudaStream.make()
@@ -53,10 +59,13 @@ export const ring =
         }
         const handle = (item: A) =>
           Effect.flatMap(Queue.take(free), ([stream, slot]) =>
-            Effect.tap(CudaStream.use(options.run(item, slot), stream), Queue.offer(free, [stream, slot]))
+            Effect.tap(
+              CudaStream.use(returnedEffect("run", options.run(item, slot)), stream),
+              Queue.offer(free, [stream, slot])
+            )
           )
         return Stream.mapEffect(items, handle, { concurrency: depth })
-      })
+      }).pipe(warnOfUnknown("Pipeline.ring", options))
     )
 
 export interface MapOptions<In extends ElementType, Out extends ElementType, E, R> {
@@ -81,7 +90,7 @@ export const map =
   <E2, R2>(
     items: Stream.Stream<HostArray<In> | HalfArray<In>, E2, R2>
   ): Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext> =>
-    Stream.unwrap(attempt(() => mapStage(options)(items)))
+    Stream.unwrap(attempt(() => mapStage(options)(items)).pipe(warnOfUnknown("Pipeline.map", options)))
 
 const mapStage = <In extends ElementType, Out extends ElementType, E, R>(options: MapOptions<In, Out, E, R>) => {
   const { maxLength, outputLength = (length: number) => length } = record("options", options)
@@ -102,7 +111,7 @@ const mapStage = <In extends ElementType, Out extends ElementType, E, R>(options
         const input = yield* DeviceBuffer.slice(inputs, 0, item.length)
         const output = yield* DeviceBuffer.slice(outputs, 0, length)
         yield* DeviceBuffer.upload(input, item)
-        yield* options.compute(input, output)
+        yield* returnedEffect("compute", options.compute(input, output))
         return yield* DeviceBuffer.download(output)
       })
   })
@@ -127,7 +136,7 @@ export const distribute = <A, S, B, E, R, E2, R2>(
       if (typeof items?.[Symbol.iterator] !== "function") throw mustBe("items", "iterable", items)
       if (list("contexts", checkStages(options).contexts).length === 0)
         throw new ArgumentError("contexts", "must not be empty")
-      return options.contexts.map((context, index) => contextOf(context, `contexts[${index}]`))
+      return Array.from(options.contexts, (context, index) => contextOf(context, `contexts[${index}]`))
     })
     const pending = Array.from(items)
     const results = Array.from<B>({ length: pending.length })
@@ -137,14 +146,12 @@ export const distribute = <A, S, B, E, R, E2, R2>(
         const stream = yield* inScope(CudaStream.make(), scope)
         const device = yield* inScope(CudaStream.use(options.setup, stream), scope)
         for (let index = next++; index < pending.length; index = next++) {
-          results[index] = yield* CudaStream.use(options.run(pending[index] as A, device), stream)
+          const work = returnedEffect("run", options.run(pending[index] as A, device))
+          results[index] = yield* CudaStream.use(work, stream)
           yield* CudaStream.synchronize(stream)
         }
       })
     )
-    yield* Effect.forEach(contexts, (context) => Effect.provide(worker, servicesFor(context)), {
-      concurrency: "unbounded",
-      discard: true
-    })
+    yield* forEachConcurrently(contexts, (context) => Effect.provide(worker, servicesFor(context)), "unbounded")
     return results
-  })
+  }).pipe(warnOfUnknown("Pipeline.distribute", options))

@@ -1,7 +1,6 @@
 /** A device's primary context: the one that every library in the process shares, the CUDA runtime included. */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import type { ContextImpl } from "../engine/context/Context.js"
 import { type DeviceImpl, deviceOf } from "../engine/context/Device.js"
 import { decodeAllFlags, decodeFlags, encodeFlags } from "../engine/context/flags.js"
 import { resetPrimary, retainPrimary } from "../engine/context/open.js"
@@ -11,7 +10,9 @@ import type { AllFlags, AllOptions, CudaContext, Flags, Options } from "./CudaCo
 import type { Device } from "./Device.js"
 import { askDevice } from "./internal/ask.js"
 import { run, traced } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { closeContext, logFailures } from "./internal/lifetime.js"
+import { openContext } from "./internal/openContext.js"
 
 export interface State {
   /** Whether anyone in the process has it retained. */
@@ -22,7 +23,7 @@ export interface State {
 /** Retains the context until the scope closes. The thread's binding does not change. */
 export const retain = (device: Device): Effect.Effect<CudaContext, DriverError, Scope> =>
   Effect.acquireRelease(
-    run<ContextImpl, DriverError>(() => retainPrimary(deviceOf(device))),
+    openContext(() => retainPrimary(deviceOf(device))),
     closeContext
   ).pipe(traced("PrimaryContext.retain"))
 
@@ -44,7 +45,9 @@ export const setFlags: {
   (device: Device, options: Omit<AllOptions, "mapHost">): Effect.Effect<void, DriverError>
   (device: Device, options: Omit<Options, "mapHost">): Effect.Effect<void, DriverError>
 } = (device: Device, options: AllOptions) =>
-  askDevice(device, ({ raw, session }) => session.call("cuDevicePrimaryCtxSetFlags_v2", raw, encodeFlags(options)))
+  askDevice(device, ({ raw, session }) =>
+    session.call("cuDevicePrimaryCtxSetFlags_v2", raw, encodeFlags(options))
+  ).pipe(warnOfUnknown("PrimaryContext.setFlags", options))
 
 /**
  * Resets the context once its queued work is done. Everything derived from it becomes `ResourceReleased`, and the

@@ -109,8 +109,9 @@ conformance("the context guard", ({ bare }) => {
     Effect.gen(function* () {
       const contexts = [yield* explicit, yield* explicit, yield* explicit]
       const context = FastCheck.constantFrom(...contexts)
+      const actions = ["pushCurrent", "setCurrent", "pop", "pop", "clear", "guard", "push", "close"] as const
       const step = FastCheck.record({
-        action: FastCheck.constantFrom("pushCurrent", "setCurrent", "pop", "pop", "clear", "guard", "push", "close"),
+        action: FastCheck.constantFrom(...actions),
         context,
         which: FastCheck.nat()
       })
@@ -143,9 +144,9 @@ conformance("the context guard", ({ bare }) => {
           } else if (action === "close") {
             if (guards.length > 1) yield* close(which % guards.length)
           } else {
-            yield* action === "guard" || action === "push"
-              ? open(CudaContext[action](context))
-              : CudaContext[action](context)
+            const { guard, push, pushCurrent, setCurrent } = CudaContext
+            const change = { guard, push, pushCurrent, setCurrent }[action](context)
+            yield* action === "guard" || action === "push" ? open(change) : change
             stack = [context.handle, ...stack.slice(action.startsWith("push") ? 0 : 1)]
           }
           expect(yield* bound).toBe(stack[0])

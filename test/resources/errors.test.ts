@@ -1,19 +1,22 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Exit, Option } from "effect"
+import { Effect, Exit, Option, type Scope, Stream } from "effect"
 import {
   ContextCache,
   Cuda,
   CudaContext,
+  CudaError,
+  CudaGraph,
   CudaStream,
   Device,
   DeviceBuffer,
   Kernel,
   NativeDriver,
+  Pipeline,
   PrimaryContext
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { expectClean, fails, loadKernels, manualScope, one, onMock, read, warningsOf } from "../support/conformance.js"
-import { itScopedLive } from "../support/effect.js"
+import { defectsOf, failuresOf, itScopedLive } from "../support/effect.js"
 
 const { bare, test } = onMock()
 
@@ -95,6 +98,41 @@ describe("driver errors", () => {
       yield* MockDriver.fail({ call: "cuLaunchKernelEx", code: "INVALID_CONTEXT" })
       yield* Kernel.launch(increment, one, data, 1)
       expect([yield* read(data), yield* CudaContext.hasCurrent]).toEqual([[1], false])
+    }))
+})
+
+describe("what a callback throws", () => {
+  // None of these functions has this tag in its type.
+  const thrown = new CudaError.CompileFailure({ message: "thrown", log: "", diagnostics: [] })
+  const thrower = () => {
+    throw thrown
+  }
+
+  test("is a defect, even if it is an error of ours", () =>
+    Effect.gen(function* () {
+      const context = yield* CudaContext.CudaContext
+      const map = (options: Partial<Pipeline.MapOptions<"u8", "u8", never, never>>) =>
+        Stream.make(new Uint8Array(1)).pipe(
+          Pipeline.map({ input: "u8", output: "u8", maxLength: 2, compute: () => Effect.void, ...options }),
+          Stream.runDrain
+        )
+      const stages = { contexts: [context], setup: Effect.void, run: () => Effect.void }
+      const callers: Record<string, Effect.Effect<unknown, unknown, CudaContext.CudaContext | Scope.Scope>> = {
+        withCurrent: CudaContext.withCurrent(context, thrower),
+        unsafeSubmit: CudaStream.unsafeSubmit({}, thrower),
+        "unsafeSubmit in a graph": CudaGraph.capture(CudaStream.unsafeSubmit({}, thrower)),
+        withTemporary: DeviceBuffer.withTemporary("u8", 1, thrower),
+        "outputLength at the start": map({ outputLength: thrower }),
+        "outputLength for an item": map({ outputLength: (length) => (length === 2 ? 2 : thrower()) }),
+        compute: map({ compute: thrower }),
+        run: Pipeline.distribute([1], { ...stages, run: thrower }),
+        iterator: Pipeline.distribute({ [Symbol.iterator]: thrower }, stages),
+        getter: CudaStream.make(Object.defineProperty({}, "priority", { get: thrower }))
+      }
+      for (const [name, caller] of Object.entries(callers)) {
+        const cause = yield* Effect.flip(Effect.sandbox(caller))
+        expect([failuresOf(cause), defectsOf(cause).map(String)], name).toEqual([[], [String(thrown)]])
+      }
     }))
 })
 

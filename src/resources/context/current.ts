@@ -16,6 +16,7 @@ import type { Driver } from "../Driver.js"
 import { askContext, askDriver } from "../internal/ask.js"
 import { attempt, logFailedRelease, run } from "../internal/bridge.js"
 import { backendIn, servicesFor } from "../internal/services.js"
+import { givenEffect } from "../internal/userEffect.js"
 
 /** An open guard. */
 export interface Guard {
@@ -29,8 +30,8 @@ const onThread = <A>(step: (session: Session) => A): Effect.Effect<A, InitError,
     return step(yield* initializedSession(backendIn(caller)))
   })
 
-const onContext = <A, E = ResourceError>(context: CudaContext, step: (self: ContextImpl) => A): Effect.Effect<A, E> =>
-  attempt<A, E>(() => {
+const onContext = <A>(context: CudaContext, step: (self: ContextImpl) => A): Effect.Effect<A, ResourceError> =>
+  attempt(() => {
     const self = contextOf(context)
     self.assertExists()
     return step(self)
@@ -77,14 +78,15 @@ export const currentDevice: Effect.Effect<Option.Option<Device>, InitError, Driv
 
 /** Fails unless this context is the current one. */
 export const requireCurrent = (context: CudaContext): Effect.Effect<void, ResourceError | ContextNotCurrent> =>
-  onContext<void, ResourceError | ContextNotCurrent>(context, ({ core, session }) => {
-    const handle = session.contextStack.current()
-    if (handle === core.raw) return
-    const found = handle === 0 ? "no context" : `0x${handle.toString(16)}`
-    throw new ContextNotCurrent({
-      message: `The thread is bound to ${found}, not to 0x${core.raw.toString(16)}. Call inside \`CudaContext.withCurrent\`.`
-    })
-  })
+  Effect.flatMap(
+    onContext(context, ({ session }) => BigInt(session.contextStack.current())),
+    (handle) => {
+      if (handle === context.handle) return Effect.void
+      const found = handle === 0n ? "no context" : `0x${handle.toString(16)}`
+      const message = `The thread is bound to ${found}, not to 0x${context.handle.toString(16)}. Call inside \`CudaContext.withCurrent\`.`
+      return Effect.fail(new ContextNotCurrent({ message }))
+    }
+  )
 
 /** Binds the thread to the context, and leaves it bound. */
 export const setCurrent = (context: CudaContext): Effect.Effect<void, ResourceError> =>
@@ -134,5 +136,5 @@ export const use: {
   (context: CudaContext): <A, E, R>(effect: Effect.Effect<A, E, R>) => Used<A, E, R>
   <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R>
 } = dual(2, <A, E, R>(effect: Effect.Effect<A, E, R>, context: CudaContext): Used<A, E, R> =>
-  Effect.acquireUseRelease(open(context, false), () => Effect.provide(effect, servicesFor(context)), close)
+  Effect.acquireUseRelease(open(context, false), () => Effect.provide(givenEffect(effect), servicesFor(context)), close)
 )

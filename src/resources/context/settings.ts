@@ -13,7 +13,7 @@ import { askContext, runInContext } from "../internal/ask.js"
 type GraphicsLimit = "cigEnabled" | "cigSharedMemorySize" | "cigSharedMemoryFallbackEnabled"
 
 /** The limits of an ordinary context. */
-export type Limit = Exclude<keyof typeof Constants.Limit, GraphicsLimit>
+export type Limit = keyof Omit<typeof Constants.Limit, GraphicsLimit>
 /** Every name of `CUlimit`. */
 export type AnyLimit = Limit | GraphicsLimit
 export type CacheConfig = keyof typeof Constants.CacheConfig

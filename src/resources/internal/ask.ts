@@ -16,10 +16,8 @@ import { run } from "./bridge.js"
 import { backendIn } from "./services.js"
 
 /** Quick calls that need only an initialised driver. */
-export const askDriver = <A, E = InitError>(
-  step: (session: Session, backend: Backend) => A
-): Effect.Effect<A, E, Driver> =>
-  run<A, E>(function* (caller) {
+export const askDriver = <A>(step: (session: Session, backend: Backend) => A): Effect.Effect<A, InitError, Driver> =>
+  run<A, InitError>(function* (caller) {
     const backend = backendIn(caller)
     return step(yield* readySession(backend), backend)
   })

@@ -10,10 +10,13 @@ import { callback, type Caller, withCaller } from "./adapter/index.js"
 /** A device's fault is one object. Once a fiber or the log has had it, the releases that trip on it stay quiet. */
 const reported = new WeakSet<object>()
 
-/** A failure for an error of ours, which the caller's signature must list as `E`, and a defect for anything else. */
+/**
+ * A failure for a plain error of ours, whose tag the caller's signature must list in `E`, and a defect for anything
+ * else. An error that is already tagged came from a user's callback, and could have any tag, so it is a defect too.
+ */
 export const failure = <E>(thrown: unknown): Exit.Exit<never, E> => {
   const error = toTagged(thrown)
-  if (!isCudaError(error)) return Exit.die(error)
+  if (error === thrown || !isCudaError(error)) return Exit.die(error)
   reported.add(error)
   return Exit.fail(error as E)
 }

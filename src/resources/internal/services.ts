@@ -8,6 +8,7 @@ import type { CudaContext } from "../CudaContext.js"
 import { Driver } from "../Driver.js"
 import { type Caller, findService, makeTag, servicesOf, updateServices } from "./adapter/index.js"
 import type { Tag } from "./adapter/types.js"
+import { addProtocols } from "./protocols.js"
 
 export const ContextTag = makeTag<CudaContext>("effect-cuda/CudaContext")
 
@@ -19,7 +20,11 @@ const RouteTag = makeTag<Route>("effect-cuda/Route")
 const required = <Service>(caller: Caller, tag: Tag<Service>): Service =>
   findService(caller, tag) ?? Context.get(servicesOf(caller) as Context.Context<Service>, tag)
 
-export const backendIn = (caller: Caller): Backend => required(caller, Driver).backend
+export const backendIn = (caller: Caller): Backend => {
+  // Another copy of this package may have made the `Driver`, and then it has wired up only its own objects.
+  addProtocols()
+  return required(caller, Driver).backend
+}
 
 export const contextIn = (caller: Caller): ContextImpl => contextOf(required(caller, ContextTag))
 

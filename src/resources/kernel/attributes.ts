@@ -10,6 +10,7 @@ import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import type { Out } from "../../native/ffi/signature.js"
 import type * as CudaContext from "../CudaContext.js"
 import { run } from "../internal/bridge.js"
+import { warnOfUnknown } from "../internal/ignoredOptions.js"
 import type { Kernel } from "../Kernel.js"
 
 /** The settings for launches in clusters, which need compute capability 9.0. */
@@ -20,7 +21,7 @@ export type ClusterAttribute =
 type CompiledAttribute = "cacheModeCa" | "clusterSizeMustBeSet"
 
 /** `ptxVersion` and `binaryVersion` are architectures: 90 stands for 9.0. */
-export type Attribute = Exclude<keyof typeof FunctionAttribute, ClusterAttribute | CompiledAttribute>
+export type Attribute = keyof Omit<typeof FunctionAttribute, ClusterAttribute | CompiledAttribute>
 
 /** Every name of `CUfunction_attribute`. */
 export type AnyAttribute = Attribute | ClusterAttribute | CompiledAttribute
@@ -48,19 +49,20 @@ export const getAttribute: {
 } = (kernel: Kernel, name: AnyAttribute) =>
   ask(kernel, (self) => self.attribute(named("name", FunctionAttribute, name)))
 
-const ranges: Record<SettableAttribute | ClusterAttribute, (self: KernelImpl) => readonly [min: number, max: number]> = {
-  maxDynamicSharedBytes: (self) => [
-    0,
-    self.core.device.constant(DeviceAttribute.maxSharedMemoryPerBlockOptin) -
-      self.attribute(FunctionAttribute.staticSharedBytes)
-  ],
-  preferredSharedCarveout: () => [-1, 100],
-  nonPortableClusterSizeAllowed: () => [0, 1],
-  requiredClusterWidth: () => [0, INT_MAX],
-  requiredClusterHeight: () => [0, INT_MAX],
-  requiredClusterDepth: () => [0, INT_MAX],
-  clusterSchedulingPolicyPreference: () => [ClusterSchedulingPolicy.default, ClusterSchedulingPolicy.loadBalancing]
-}
+const ranges: Record<SettableAttribute | ClusterAttribute, (self: KernelImpl) => readonly [min: number, max: number]> =
+  {
+    maxDynamicSharedBytes: (self) => [
+      0,
+      self.core.device.constant(DeviceAttribute.maxSharedMemoryPerBlockOptin) -
+        self.attribute(FunctionAttribute.staticSharedBytes)
+    ],
+    preferredSharedCarveout: () => [-1, 100],
+    nonPortableClusterSizeAllowed: () => [0, 1],
+    requiredClusterWidth: () => [0, INT_MAX],
+    requiredClusterHeight: () => [0, INT_MAX],
+    requiredClusterDepth: () => [0, INT_MAX],
+    clusterSchedulingPolicyPreference: () => [ClusterSchedulingPolicy.default, ClusterSchedulingPolicy.loadBalancing]
+  }
 
 /**
  * `preferredSharedCarveout` is a percentage, or -1 for the default. The required cluster's three sizes must all be 0 or
@@ -99,7 +101,7 @@ export const occupancy = (
       blocksPerDevice: blocks * read(DeviceAttribute.multiprocessorCount),
       fraction: (blocks * block) / read(DeviceAttribute.maxThreadsPerMultiprocessor)
     }
-  })
+  }).pipe(warnOfUnknown("Kernel.occupancy", options))
 
 /** The block size with the best occupancy, and the smallest grid that fills the device with it. */
 export const suggestBlockSize = (
@@ -112,4 +114,4 @@ export const suggestBlockSize = (
     const [minGrid, block]: [Out, Out] = [[0], [0]]
     core.calls.callInContext("cuOccupancyMaxPotentialBlockSize", minGrid, block, raw, 0, sharedBytes, maxBlock)
     return { block: block[0], minGrid: minGrid[0] }
-  })
+  }).pipe(warnOfUnknown("Kernel.suggestBlockSize", options))

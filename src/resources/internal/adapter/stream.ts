@@ -1,5 +1,6 @@
 /** The adapter's part for `effect/Stream`. That module is large, so only `Pipeline` imports this. */
 import type { Effect } from "effect/Effect"
+import { hasProperty } from "effect/Predicate"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { forInstalled } from "./index.js"
@@ -12,5 +13,12 @@ type UnwrapScoped = <A, E, R, E2, R2>(
 export const unwrapScoped: UnwrapScoped = forInstalled(
   (module: { readonly unwrapScoped: UnwrapScoped }) => module.unwrapScoped,
   (module: { readonly unwrap: UnwrapScoped }) => module.unwrap,
+  Stream
+)
+
+/** Under Effect 3 an effect is a stream too. */
+export const isStream: (value: unknown) => boolean = forInstalled(
+  (module: { readonly StreamTypeId: symbol }) => (value: unknown) => hasProperty(value, module.StreamTypeId),
+  (module: { readonly isStream: (value: unknown) => boolean }) => module.isStream,
   Stream
 )

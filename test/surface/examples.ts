@@ -1,0 +1,192 @@
+/** One right call of everything public, with every option given. The sweeps start from these and spoil them. */
+import { Effect, Layer, Stream } from "effect"
+import { Param } from "effect-cuda"
+import { integerConfig, stringConfig } from "../support/effect.js"
+import { ABSENT, type Fixtures, PTX, SOURCE } from "./fixtures.js"
+
+const jit = { maxRegisters: 32, optimizationLevel: 4, debugInfo: false, lineInfo: false, verbose: false }
+
+const launch = { grid: [2, 1], block: 1, sharedBytes: 0, cooperative: false, cluster: 1 }
+
+const flags = {
+  scheduling: "auto",
+  localMemoryResizeToMax: false,
+  coredump: false,
+  userCoredump: false,
+  syncMemoryOperations: false
+}
+
+const compile = {
+  architecture: "sm_90",
+  fileName: "kernel.cu",
+  defines: { N: 1 },
+  includePaths: [ABSENT],
+  headers: { "a.h": "" },
+  names: ["noop"],
+  standard: "c++17",
+  fastMath: false,
+  lineInfo: false,
+  relocatable: false,
+  maxRegisters: 32,
+  flags: ["-w"]
+}
+
+const needs = {
+  device: 0,
+  minComputeCapability: { major: 7, minor: 0 },
+  requiredKernels: ["a"],
+  verifiedKernels: ["a"]
+}
+
+const failure = { call: "cuMemGetInfo", code: "UNKNOWN", nth: 1, times: 1 }
+
+const machine = {
+  devices: [
+    {
+      name: "GPU",
+      totalMemory: 2 ** 30,
+      computeCapability: { major: 9, minor: 0 },
+      attributes: { warpSize: 32 },
+      peerAccess: true
+    }
+  ],
+  libraryMissing: false,
+  driverVersion: 13000,
+  kernels: { noop: () => {} },
+  failures: [failure],
+  detectRaces: false,
+  instructionBudget: 1000,
+  print: () => {}
+}
+
+const nothing = () => Effect.void
+
+/** The arguments of each function. Where the call gives a function, that gets the last one. */
+export const examples = (the: Fixtures): Readonly<Record<string, ReadonlyArray<unknown>>> => {
+  const { buffer, context, device, event, graph, kernel, library, module, other, pinned, stream } = the
+  const launchArguments = [kernel, launch, buffer, { pair: [1, 2] }]
+  const stages = { setup: Effect.void, run: nothing }
+  return {
+    "Capability.decide": [the.report, needs],
+    "Compiler.compile": [SOURCE, compile],
+    "Compiler.compileFile": [the.sourceFile, compile],
+    "ContextCache.bind": [0],
+    "ContextCache.get": [1],
+    "Cuda.layer": [{ device: 1 }],
+    "Cuda.layerConfig": [{ device: integerConfig("ZERO") }],
+    "CudaContext.apiVersion": [context],
+    "CudaContext.destroy": [the.peer],
+    "CudaContext.enablePeerAccess": [context, the.peer],
+    "CudaContext.getAllFlags": [context],
+    "CudaContext.getCacheConfig": [context],
+    "CudaContext.getFlags": [context],
+    "CudaContext.getLimit": [context, "stackSize"],
+    "CudaContext.getSharedMemoryConfig": [context],
+    "CudaContext.guard": [context],
+    "CudaContext.isValid": [context],
+    "CudaContext.make": [device, { ...flags, mapHost: true }],
+    "CudaContext.memoryInfo": [context],
+    "CudaContext.push": [context],
+    "CudaContext.pushCurrent": [context],
+    "CudaContext.recordEvent": [context, event],
+    "CudaContext.requireCurrent": [context],
+    "CudaContext.setCacheConfig": [context, "preferL1"],
+    "CudaContext.setCurrent": [context],
+    "CudaContext.setLimit": [context, "stackSize", 2048],
+    "CudaContext.setSharedMemoryConfig": [context, "fourByteBankSize"],
+    "CudaContext.streamPriorityRange": [context],
+    "CudaContext.synchronize": [context],
+    "CudaContext.trimMemory": [context],
+    "CudaContext.unsafeBorrow": [context.handle],
+    "CudaContext.use": [Effect.void, context],
+    "CudaContext.waitEvent": [context, event],
+    "CudaContext.withCurrent": [context, () => {}],
+    "CudaError.isCudaError": [new Error()],
+    "CudaEvent.elapsed": [event, event],
+    "CudaEvent.make": [{ timing: true }],
+    "CudaEvent.query": [event],
+    "CudaEvent.record": [event],
+    "CudaEvent.synchronize": [event],
+    "CudaEvent.timed": [Effect.void],
+    "CudaGraph.capture": [the.work],
+    "CudaGraph.launch": [graph],
+    "CudaGraph.update": [graph, the.work],
+    "CudaLibrary.global": [library, "counter", "u32"],
+    "CudaLibrary.load": [PTX, jit],
+    "CudaModule.fromFile": [the.ptxFile, jit],
+    "CudaModule.fromSource": [SOURCE, compile],
+    "CudaModule.fromSourceFile": [the.sourceFile, compile],
+    "CudaModule.global": [module, "counter", "u32"],
+    "CudaModule.link": [[PTX], jit],
+    "CudaModule.load": [PTX, jit],
+    "CudaStream.isolated": [Effect.void, { priority: 0 }],
+    "CudaStream.make": [{ priority: 0 }],
+    "CudaStream.query": [stream],
+    "CudaStream.synchronize": [stream],
+    "CudaStream.unsafeBorrow": [0n],
+    "CudaStream.unsafeSubmit": [{ reads: [buffer], writes: [other] }, () => {}],
+    "CudaStream.use": [Effect.void, stream],
+    "CudaStream.waitEvent": [stream, event],
+    "Device.canAccessPeer": [device, the.peer.device],
+    "Device.get": [0],
+    "Device.getAttribute": [device, "warpSize"],
+    "DeviceBuffer.copy": [{ from: pinned, to: other }],
+    "DeviceBuffer.copy2D": [{ from: buffer, to: other, width: 2, height: 2, fromPitch: 2, toPitch: 2 }],
+    "DeviceBuffer.download": [buffer, new Float32Array(4)],
+    "DeviceBuffer.fill": [buffer, 1],
+    "DeviceBuffer.from": [new Float32Array(4), "f32"],
+    "DeviceBuffer.make": ["f32", 4],
+    "DeviceBuffer.reinterpret": [buffer, "u8"],
+    "DeviceBuffer.slice": [buffer, 0, 2],
+    "DeviceBuffer.unsafeAddress": [buffer],
+    "DeviceBuffer.unsafeBorrow": [the.address, "f32", 4],
+    "DeviceBuffer.upload": [buffer, pinned],
+    "DeviceBuffer.withTemporary": ["f32", 4, nothing],
+    "DeviceBuffer.zeros": ["f32", 4],
+    "Fallback.preferGpu": [Layer.effectDiscard(Effect.fail(the.reason)), Layer.empty, needs],
+    "Fallback.requireGpu": [Layer.empty, needs],
+    "FallbackReason.fromError": [the.reason],
+    "Half.decode": ["f16", new Uint16Array(2)],
+    "Half.encode": ["f16", [1, 2]],
+    "Kernel.cover": [1000, 256],
+    "Kernel.fromSource": [SOURCE, "noop", [Param.i32], compile],
+    "Kernel.fromSourceFile": [the.sourceFile, "noop", [Param.i32], compile],
+    "Kernel.get": [module, "take", the.signature],
+    "Kernel.getAttribute": [kernel, "registers"],
+    "Kernel.launch": launchArguments,
+    "Kernel.launchPrepared": [[the.prepared]],
+    "Kernel.occupancy": [kernel, { block: 32, sharedBytes: 0 }],
+    "Kernel.prepare": launchArguments,
+    "Kernel.setAttribute": [kernel, "preferredSharedCarveout", 50],
+    "Kernel.setCacheConfig": [kernel, "preferL1"],
+    "Kernel.suggestBlockSize": [kernel, { sharedBytes: 0, maxBlock: 256 }],
+    "MockDriver.fail": [failure],
+    "MockDriver.hold": [stream],
+    "MockDriver.injectFault": [{ device: 1, code: "ILLEGAL_ADDRESS", message: "injected" }],
+    "MockDriver.layer": [machine],
+    "NativeDriver.layer": [{ library: ABSENT, copyThreads: 0 }],
+    "NativeDriver.layerConfig": [{ library: stringConfig("ABSENT"), copyThreads: integerConfig("ZERO") }],
+    "Nvrtc.layer": [{ library: ABSENT }],
+    "Nvrtc.layerWithDiskCache": [{ library: ABSENT, directory: ABSENT, maxBytes: 1 }],
+    "Param.array": [Param.i32, 2],
+    "Param.constPtr": ["f32"],
+    "Param.nullable": [Param.ptr("f32")],
+    "Param.ptr": ["f32"],
+    "Param.struct": [{ field: Param.i64 }, { align: 8 }],
+    "Param.vector": ["i32", 2],
+    "PinnedBuffer.make": ["f32", 4],
+    "PinnedBuffer.slice": [pinned, 0, 2],
+    "PinnedBuffer.synchronize": [pinned],
+    "Pipeline.distribute": [[1], { ...stages, contexts: [context] }],
+    "Pipeline.map": [
+      { input: "u8", output: "u8", maxLength: 1, outputLength: () => 1, depth: 2, compute: nothing },
+      Stream.make(new Uint8Array(1))
+    ],
+    "Pipeline.ring": [{ ...stages, depth: 2 }, Stream.make(1)],
+    "PrimaryContext.getAllFlags": [device],
+    "PrimaryContext.retain": [the.peer.device],
+    "PrimaryContext.setFlags": [device, flags],
+    "PrimaryContext.state": [device],
+    "PrimaryContext.unsafeReset": [device]
+  }
+}

@@ -1,0 +1,122 @@
+/** A mock machine with one of each resource on it, and a way to run any public export there by its name. */
+import * as NodeFileSystem from "@effect/platform-node/NodeFileSystem"
+import { fileURLToPath } from "node:url"
+import { Effect, type Exit, Layer, Stream } from "effect"
+import * as Package from "effect-cuda"
+import * as Testing from "effect-cuda/testing"
+import { configLayer, defectsOf, failuresOf, withoutLogs } from "../support/effect.js"
+
+export type Copy = typeof Package & typeof Testing
+
+export const thisCopy: Copy = { ...Package, ...Testing }
+
+export const ABSENT = fileURLToPath(new URL("absent", import.meta.url))
+
+export const SOURCE = "__global__ void noop(int) {}"
+
+export const PTX = `
+.version 8.0
+.target sm_75
+.address_size 64
+.visible .global .align 4 .u32 counter;
+.visible .entry take(.param .u64 data, .param .align 8 .b8 value[8]) { ret; }
+`
+
+const makeFixtures = (copy: Copy) =>
+  Effect.gen(function* () {
+    const { CudaContext, CudaEvent, CudaGraph, CudaModule, Device, DeviceBuffer, Kernel, Param } = copy
+    const context = yield* CudaContext.CudaContext
+    const module = yield* CudaModule.load(PTX)
+    const signature = [Param.ptr("f32"), Param.struct({ pair: Param.vector("i32", 2) })] as const
+    const kernel = yield* Kernel.get(module, "take", signature)
+    const buffer = yield* DeviceBuffer.zeros("f32", 4)
+    const work = DeviceBuffer.fill(buffer, 1)
+    return {
+      context,
+      module,
+      signature,
+      kernel,
+      buffer,
+      work,
+      device: context.device,
+      peer: yield* CudaContext.make(yield* Device.get(1)),
+      library: yield* copy.CudaLibrary.load(PTX),
+      other: yield* DeviceBuffer.zeros("f32", 4),
+      address: yield* DeviceBuffer.unsafeAddress(buffer),
+      pinned: yield* copy.PinnedBuffer.make("f32", 4),
+      stream: yield* copy.CudaStream.make(),
+      event: yield* Effect.tap(CudaEvent.make(), CudaEvent.record),
+      graph: yield* CudaGraph.capture(work),
+      prepared: yield* Kernel.prepare(kernel, { grid: 1, block: 1 }, buffer, { pair: [1, 2] }),
+      report: yield* copy.Capability.probe,
+      reason: new copy.FallbackReason.FallbackReason({ code: "DeviceUnavailable", detail: "none" }),
+      ptxFile: fileURLToPath(new URL("../fixtures/cluster.ptx", import.meta.url)),
+      sourceFile: fileURLToPath(new URL("../fixtures/cluster.cu", import.meta.url))
+    }
+  })
+
+export type Fixtures = Effect.Effect.Success<ReturnType<typeof makeFixtures>>
+
+/** Arguments are checked before the service is asked, and a real one would start a process for each compile. */
+const noCompiler = Layer.succeed(Package.Compiler.Compiler, {
+  _tag: "Compiler",
+  compile: () => Effect.fail(new Package.CudaError.LibraryMissing({ message: "none", library: "nvrtc", tried: [] }))
+})
+
+/** Runs `body` on a fresh machine that has every service. A compile there is `LibraryMissing`. */
+export const onMachine = <A, E, R>(body: (fixtures: Fixtures) => Effect.Effect<A, E, R>, copy = thisCopy) =>
+  Effect.flatMap(makeFixtures(copy), body).pipe(
+    Effect.scoped,
+    Effect.provide(
+      Layer.mergeAll(copy.Cuda.layer(), copy.ContextCache.layer, noCompiler).pipe(
+        Layer.provideMerge(copy.MockDriver.layer({ devices: [{}, {}] })),
+        Layer.provideMerge(NodeFileSystem.layer),
+        Layer.provideMerge(configLayer({ ZERO: "0", ABSENT, EFFECT_CUDA_LIBRARY: ABSENT }))
+      )
+    ),
+    withoutLogs
+  )
+
+type Unchecked = (...args: ReadonlyArray<unknown>) => unknown
+
+/** Does what a program would with an export's result, since that is when most mistakes surface. A later step may fail. */
+const putToUse = (name: string, result: unknown, { module, signature }: Fixtures): Effect.Effect<unknown, unknown> => {
+  const uses: ReadonlyArray<readonly [applies: boolean, use: (result: never) => unknown]> = [
+    [name.startsWith("Param."), (param) => Effect.ignore(Package.Kernel.get(module, "take", [signature[0], param]))],
+    [
+      name.includes("Driver.layer"),
+      (layer) => Effect.provide(Effect.ignore(Package.Device.list), layer as Layer.Layer<never>)
+    ],
+    [Layer.isLayer(result), (layer) => Layer.build(layer)],
+    [name === "Capability.decide", Effect.succeed],
+    [name === "FallbackReason.fromError", Effect.succeed],
+    [Effect.isEffect(result), (effect) => effect],
+    [name.startsWith("Pipeline."), (stream) => Stream.runDrain(stream)]
+  ]
+  const use = uses.find(([applies]) => applies)?.[1] ?? Effect.succeed
+  return use(result as never) as Effect.Effect<unknown, unknown>
+}
+
+export interface Outcome {
+  readonly failures: ReadonlyArray<unknown>
+  /** What was thrown, at once or later. */
+  readonly defects: ReadonlyArray<unknown>
+}
+
+export const outcomeOf = (exit: Exit.Exit<unknown, unknown>): Outcome =>
+  exit._tag === "Success"
+    ? { failures: [], defects: [] }
+    : { failures: failuresOf(exit.cause), defects: defectsOf(exit.cause) }
+
+/** Calls a function, or with no arguments takes an effect or a Layer as it is, and runs the result in a scope. */
+export const call = (name: string, args: ReadonlyArray<unknown> | undefined, fixtures: Fixtures) =>
+  Effect.suspend(() => {
+    const exported = exportNamed(name) as Unchecked
+    const result = args === undefined ? exported : exported(...args)
+    return putToUse(name, typeof result === "function" ? result(args?.at(-1)) : result, fixtures)
+  }).pipe(Effect.scoped, Effect.exit, Effect.map(outcomeOf))
+
+export const exportNamed = (name: string): unknown => {
+  const [module, member] = name.split(".") as [keyof Copy, string]
+  return Reflect.get(thisCopy[module], member)
+}
