@@ -1,7 +1,8 @@
-/** What is wrong with a machine, and the cure for each thing. */
+/** What is wrong with a machine's driver and devices, and the cure for each thing. */
+import { machineCures, upgradeDriver } from "../errors/machineCures.js"
 import { Status } from "../errors/status.js"
+import { isOlder, OLDEST_CUDA } from "../native/cuda/version.js"
 import type { Failure, Report } from "../resources/Capability.js"
-import { showVersion } from "../resources/capability/decide.js"
 import type { TestFailure } from "./selfTest.js"
 
 export type Environment = Readonly<Record<string, string | undefined>>
@@ -18,16 +19,21 @@ export interface Problem {
     | "broken-device"
     | "kernel-failed"
     | "no-nvrtc"
+    | "unsuited-nvrtc"
   readonly message: string
   readonly cure: string
 }
 
-const OLDEST_CUDA = 12
-
 const inContainer = "Start a container with `--gpus all`, on a host that has the NVIDIA Container Toolkit."
 const lookCloser = "Run `nvidia-smi`, and look for NVRM and Xid lines in `dmesg`."
 
-const setting = (env: Environment, name: string) => `${name} is ${JSON.stringify(env[name])}`
+export const setting = (env: Environment, name: string) => `${name} is ${JSON.stringify(env[name])}`
+
+/** Where a failure's message ends in a cure, that is moved out of it, to be printed once. */
+const apart = (message: string, cure: string) => ({ message: message.replace(cure, "").trimEnd(), cure })
+
+const withCure = ({ code, message }: Pick<TestFailure, "code" | "message">, otherwise: string) =>
+  apart(message, (code === undefined ? undefined : machineCures.get(code)) ?? otherwise)
 
 const noDriver = (env: Environment): Problem => ({
   id: "no-driver",
@@ -50,7 +56,10 @@ const noDevice = (env: Environment): Problem => {
   return { id: "no-device", message, cure }
 }
 
-const failedStart = (path: string, { code, codeName, message }: Failure, env: Environment): Problem => {
+const failedStart = ({ path, version }: NonNullable<Report["driver"]>, failure: Failure, env: Environment): Problem => {
+  const { code, codeName, message } = failure
+  if (version !== undefined && isOlder(version, OLDEST_CUDA))
+    return { id: "old-driver", ...apart(message, upgradeDriver) }
   const instead = env["EFFECT_CUDA_LIBRARY"] ? "unset EFFECT_CUDA_LIBRARY" : undefined
   switch (code) {
     case Status.NO_DEVICE:
@@ -74,40 +83,28 @@ const failedStart = (path: string, { code, codeName, message }: Failure, env: En
         cure: `Upgrade the host's driver, or ${instead ?? "take the `compat` folder off the library path"}.`
       }
     default:
-      return { id: "driver-failure", message, cure: `${lookCloser} Reboot, or reinstall the driver.` }
+      return { id: "driver-failure", ...withCure(failure, `${lookCloser} Reboot, or reinstall the driver.`) }
   }
 }
 
-const noNvrtc = (env: Environment): Problem => ({
-  id: "no-nvrtc",
-  message: "NVRTC could not be loaded. Only compiling CUDA C++ needs it: PTX, cubins and fatbins load without.",
-  cure: env["EFFECT_CUDA_NVRTC"]
-    ? `${setting(env, "EFFECT_CUDA_NVRTC")}, so no other place was tried. Correct it, or unset it.`
-    : "Run `conda install -c conda-forge cuda-nvrtc` or `pip install nvidia-cuda-nvrtc`, or install the CUDA Toolkit. If it is somewhere unusual, name it or its folder in EFFECT_CUDA_NVRTC."
-})
-
 /** The most serious first. */
 export function* problemsOf(
-  { brokenDevices, devices, driver, failure, nvrtc }: Report,
+  { brokenDevices, devices, driver, failure }: Report,
   tests: ReadonlyArray<TestFailure | undefined>,
   env: Environment
 ): Generator<Problem> {
   if (driver === undefined) yield noDriver(env)
-  else if (failure !== undefined) yield failedStart(driver.path, failure, env)
+  else if (failure !== undefined) yield failedStart(driver, failure, env)
   else if (devices.length + brokenDevices.length === 0) yield noDevice(env)
 
-  if (driver?.version !== undefined && driver.version.major < OLDEST_CUDA) {
-    const message = `The driver is for CUDA ${showVersion(driver.version)}, and this package needs ${OLDEST_CUDA}.0 or later.`
-    yield { id: "old-driver", message, cure: "Upgrade the NVIDIA driver to release 525 or later." }
-  }
   for (const { failure, ordinal } of brokenDevices) {
-    yield { id: "broken-device", message: `Device ${ordinal} cannot be read. ${failure.message}`, cure: lookCloser }
+    const { cure, message } = withCure(failure, lookCloser)
+    yield { id: "broken-device", message: `Device ${ordinal} cannot be read. ${message}`, cure }
   }
   for (const [index, { ordinal }] of devices.entries()) {
     const test = tests[index]
     if (test === undefined) continue
-    const message = `The test kernel failed on device ${ordinal}. ${test.message}`
-    yield { id: "kernel-failed", message, cure: `${lookCloser} Stop other processes on the device, and try again.` }
+    const { cure, message } = withCure(test, `${lookCloser} Stop other processes on the device, and try again.`)
+    yield { id: "kernel-failed", message: `The test kernel failed on device ${ordinal}. ${message}`, cure }
   }
-  if (nvrtc === undefined) yield noNvrtc(env)
 }

@@ -1,5 +1,5 @@
 /** A diagnosis for the person at the terminal, so with real paths. */
-import { showVersion } from "../resources/capability/decide.js"
+import { showVersion } from "../native/cuda/version.js"
 import type { Diagnosis } from "./diagnose.js"
 
 const row = (label: string, text: string) => `${label.padEnd(10)} ${text}`

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
+import { isCudaError } from "../errors/CudaError.js"
 import { type Code, fromError } from "../errors/FallbackReason.js"
 import * as Cuda from "../layers/Cuda.js"
 import * as CudaModule from "../resources/CudaModule.js"
@@ -51,6 +52,8 @@ const TIME_LIMIT_SECONDS = 60
 export interface TestFailure {
   readonly reason: Code
   readonly message: string
+  /** The `CUresult`, if the driver gave one. */
+  readonly code?: number | undefined
 }
 
 const compute = Effect.gen(function* () {
@@ -79,7 +82,8 @@ const thrown = (cause: Cause.Cause<unknown>): TestFailure => {
   const otherwise = hasDefect(cause) ? "DriverRuntimeFailure" : "DeviceUnavailable"
   return {
     reason: Option.match(fromError(error), { onNone: (): Code => otherwise, onSome: ({ code }) => code }),
-    message: error instanceof Error ? error.message : String(error)
+    message: error instanceof Error ? error.message : String(error),
+    code: isCudaError(error) ? error.code : undefined
   }
 }
 

@@ -3,30 +3,29 @@ import type { Diagnostic } from "../errors/details.js"
 import { PlainError } from "../errors/thrown.js"
 import { LibraryLoadError, PermissionError } from "../native/ffi/LibraryLoadError.js"
 import { mayRead } from "../native/ffi/permissions.js"
-import type { Ended, Job, Outcome } from "../native/nvrtc/protocol.js"
+import { codeFor, type Unsupported } from "../native/nvrtc/choose.js"
+import type { Ended, Job, Need, Outcome } from "../native/nvrtc/protocol.js"
 import { NvrtcStatus } from "../native/nvrtc/signatures.js"
 import { parseDiagnostics } from "./diagnostics.js"
+import { explainUnsupported, installAdvice, objectionsTo } from "./nvrtcAdvice.js"
 import { SourceError } from "./source/sourceText.js"
-
-const install =
-  "Install it with `conda install -c conda-forge cuda-nvrtc cuda-cudart-dev cuda-crt`, with `pip install nvidia-cuda-nvrtc` (`nvidia-cuda-nvrtc-cu12` for CUDA 12) or with the CUDA Toolkit. If it is somewhere unusual, set EFFECT_CUDA_NVRTC to the library or its folder."
 
 /** A failure before the compiler ran, so there is no log. */
 export const sourceFailure = (file: string, message: string, line?: number): PlainError<"CompileFailure"> =>
   new PlainError("CompileFailure", { message, log: "", diagnostics: [{ severity: "error", file, line, message }] })
 
-const notLoaded = (error: LibraryLoadError): string => {
+const notLoaded = (error: LibraryLoadError, need: Need | undefined): string => {
   if (error instanceof PermissionError) return `NVRTC cannot be run: ${error.cure}`
   const detail = error.tried.length === 0 ? "" : ` (${error.message})`
   const hidden = mayRead() ? "" : "Node's permission model hides every folder that --allow-fs-read does not grant. "
-  return `NVRTC 12 or later could not be loaded${detail}. ${hidden}${install}`
+  return `NVRTC 12 or later could not be loaded${detail}. ${hidden}${installAdvice(need)}`
 }
 
 /** Words the errors of reading source and of loading NVRTC. Anything else is returned as it is. */
-export const explainThrown = (thrown: unknown): unknown => {
+export const explainThrown = (thrown: unknown, need?: Need): unknown => {
   if (thrown instanceof SourceError) return sourceFailure(thrown.file, thrown.message, thrown.line)
   if (!(thrown instanceof LibraryLoadError)) return thrown
-  return new PlainError("LibraryMissing", { library: "nvrtc", tried: thrown.tried, message: notLoaded(thrown) })
+  return new PlainError("LibraryMissing", { library: "nvrtc", tried: thrown.tried, message: notLoaded(thrown, need) })
 }
 
 const hints: ReadonlyArray<readonly [RegExp, string]> = [
@@ -94,24 +93,25 @@ const didNotCompile = (job: Job, log: string, statusName: string): PlainError =>
   })
 }
 
-const unsupported = ({ target }: Job, supported: ReadonlyArray<number>): PlainError => {
-  const known = `This NVRTC compiles for ${supported.join(", ")}`
-  return typeof target === "string"
-    ? new PlainError("InvalidArgument", {
-        argument: "architecture",
-        message: `${known}, not for ${target}. Choose one of those, or use another version of NVRTC.`
-      })
-    : new PlainError("UnsupportedHardware", {
-        message: `${known}, and the device is sm_${target.device}. Install an older NVRTC (12 goes back to sm_50), and name it in EFFECT_CUDA_NVRTC.`
-      })
+/** The error for a need that none of the installed NVRTCs can serve. */
+export const unsupported = ({ installed }: Unsupported, need: Need): PlainError => {
+  const problem = explainUnsupported(installed, need)
+  if (typeof need.target === "string") {
+    const message = `${problem} Choose one of those, or use another version of NVRTC.`
+    return new PlainError("InvalidArgument", { argument: "architecture", message })
+  }
+  const message = `${problem} ${installAdvice(need)}`
+  const gpuIsTooOld = installed.every((nvrtc) => codeFor(nvrtc, need.target) === undefined)
+  if (gpuIsTooOld) return new PlainError("UnsupportedHardware", { message })
+  return new PlainError("LibraryMissing", { library: "nvrtc", tried: objectionsTo(installed, need), message })
 }
 
 export const fromOutcome = (
   job: Job,
   library: string,
-  outcome: Exclude<Outcome, { type: "compiled" }> | Ended
+  outcome: Exclude<Outcome, { type: "compiled" }> | Unsupported | Ended
 ): PlainError => {
-  if (outcome.type === "unsupported") return unsupported(job, outcome.supported)
+  if (outcome.type === "unsupported") return unsupported(outcome, job)
   if (outcome.type === "ended") {
     return sourceFailure(
       job.fileName,
@@ -136,7 +136,7 @@ export const fromOutcome = (
       return new PlainError("LibraryMissing", {
         library: "nvrtc",
         tried: [{ path: library, reason }],
-        message: `${library} needs the nvrtc-builtins library of the same version beside it. ${install}`
+        message: `${library} needs the nvrtc-builtins library of the same version beside it. ${installAdvice(job)}`
       })
     default:
       return didNotCompile(job, outcome.log, outcome.statusName)

@@ -4,14 +4,14 @@ import { isAnyArrayBuffer } from "node:util/types"
 import { ArgumentError } from "../errors/thrown.js"
 import { flag, integer, knownOptions, list, mustBe, named, record } from "../errors/validate.js"
 import { mayRead, mayWrite } from "../native/ffi/permissions.js"
-import type { Program, Target } from "../native/nvrtc/protocol.js"
+import type { Need, Program, Target } from "../native/nvrtc/protocol.js"
 import { localPath } from "./localPath.js"
 import { SourceError, sourceText } from "./source/sourceText.js"
 import type { Options } from "./types.js"
 
 export interface Request {
   readonly program: Program
-  readonly target: Target
+  readonly need: Need
   readonly includePaths: ReadonlyArray<string>
   readonly flags: ReadonlyArray<string>
   readonly names: ReadonlyArray<string>
@@ -138,7 +138,7 @@ const checkIsSource = (file: string, source: string): void => {
 }
 
 /** Throws `ArgumentError` or `SourceError`. */
-export const makeRequest = (input: unknown, options: Options, target: Target): Request => {
+export const makeRequest = (input: unknown, options: Options, need: Need): Request => {
   const fileName = oneLine("fileName", options.fileName ?? "kernel.cu")
   const source = text("source", fileName, input)
   checkIsSource(fileName, source)
@@ -148,7 +148,7 @@ export const makeRequest = (input: unknown, options: Options, target: Target): R
   )
   return {
     program: { fileName, source, headers },
-    target,
+    need,
     includePaths: Array.from(list("includePaths", options.includePaths ?? []), folderPath),
     flags: flagsOf(options),
     names: [...new Set(lines("names", options.names))].sort()

@@ -1,11 +1,10 @@
 /** Chooses the tag and the advice for a `CUresult`, where the caller knows nothing more about the failure. */
 import type { Details, FaultLocation } from "./details.js"
+import { machineCures, runDoctor } from "./machineCures.js"
 import { isSticky, Status, statusName } from "./status.js"
 import { type ArgumentError, type CallError, PlainError } from "./thrown.js"
 
 type Kind = "DeviceUnavailable" | "DriverRuntimeFailure" | "InvalidArgument" | "OutOfMemory" | "UnsupportedOperation"
-
-const checkDriver = "Run `npx effect-cuda doctor` to check the driver."
 
 const rules = new Map<number, readonly [Kind, advice: string]>([
   [
@@ -94,18 +93,39 @@ export const describeCall = ({ call, detail, status }: CallError, advice: string
     `${call} failed with ${statusName(status)} (${status})${detail === undefined ? "" : `: ${detail}`}. ${advice}`.trimEnd()
 })
 
+type Fault = readonly [event: string, advice: string]
+
+const kernelFault: Fault = [
+  "A kernel faulted",
+  "to find where, run the program on the mock driver or under compute-sanitizer"
+]
+
+/** The faults that no kernel is to blame for. */
+const otherFaults = new Map<number, Fault>([
+  [
+    Status.ECC_UNCORRECTABLE,
+    ["The GPU's memory failed", "check `nvidia-smi -q -d ECC`, and look for Xid lines in `dmesg`"]
+  ],
+  [
+    Status.NVLINK_UNCORRECTABLE,
+    ["A link between GPUs failed", "check `nvidia-smi nvlink -e`, and look for Xid lines in `dmesg`"]
+  ],
+  [Status.MPS_CLIENT_TERMINATED, ["The MPS server cut this process off", "its server.log says why"]],
+  [Status.EXTERNAL_DEVICE, ["A device that shares data with the GPU failed", "check that device and its driver"]]
+])
+
 /** The call only noticed the fault, so the message leads with the fault. */
 export const deviceFault = (error: CallError, location?: FaultLocation): PlainError<"DeviceFault"> => {
-  const cause = error.detail ?? "to find where, run the program on the mock driver or under compute-sanitizer"
+  const [event, advice] = otherFaults.get(error.status) ?? kernelFault
   const message =
-    `A kernel faulted with ${statusName(error.status)} (${error.status}): ${cause}. ` +
+    `${event} with ${statusName(error.status)} (${error.status}): ${error.detail ?? advice}. ` +
     "The device stays unusable until the process restarts."
   return new PlainError("DeviceFault", { ...describeCall(error, ""), message, location })
 }
 
 export const classify = (error: CallError): PlainError => {
   if (isSticky(error.status)) return deviceFault(error)
-  const [tag, advice] = rules.get(error.status) ?? ["DriverRuntimeFailure", checkDriver]
+  const [tag, advice] = rules.get(error.status) ?? ["DriverRuntimeFailure", machineCures.get(error.status) ?? runDoctor]
   // The mock's reason for not running a kernel comes with its own cure.
   const explained = error.status === Status.NOT_SUPPORTED && error.detail !== undefined
   return new PlainError(tag, describeCall(error, explained ? "" : advice))

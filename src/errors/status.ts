@@ -124,7 +124,9 @@ const sticky = new Set<number>([
   Status.INVALID_ADDRESS_SPACE,
   Status.INVALID_PC,
   Status.LAUNCH_FAILED,
-  Status.TENSOR_MEMORY_LEAK
+  Status.TENSOR_MEMORY_LEAK,
+  Status.MPS_CLIENT_TERMINATED,
+  Status.EXTERNAL_DEVICE
 ])
 
 /** Whether the code is a device fault, which the driver repeats from every later call until the process ends. */

@@ -3,11 +3,13 @@ import * as Effect from "effect/Effect"
 import type { InitError, LoadAttempt } from "../errors/CudaError.js"
 import type { FallbackReason } from "../errors/FallbackReason.js"
 import { toTagged } from "../errors/tagged.js"
+import type { Backend, OptionalLibraries } from "../native/Backend.js"
 import { checkNeeds, decideChecked } from "./capability/decide.js"
+import { nvrtcLocation, suitableNvrtc } from "./capability/nvrtc.js"
 import { survey } from "./capability/survey.js"
 import type { ComputeCapability, Device } from "./Device.js"
 import { Driver } from "./Driver.js"
-import { catchDefect, configString, toOutcome } from "./internal/adapter/index.js"
+import { toOutcome } from "./internal/adapter/index.js"
 import type { PublicOutcome } from "./internal/adapter/types.js"
 
 export interface Version {
@@ -46,6 +48,7 @@ export interface DriverReport {
 
 /** Plain data, fit for `JSON.stringify`. */
 export interface Report extends DriverReport {
+  /** The one that a compile for the first device would use. With no device, or if none suits, the first that loads. */
   readonly nvrtc: Library | undefined
   readonly nccl: Library | undefined
 }
@@ -60,24 +63,31 @@ export interface Needs {
   readonly verifiedKernels?: ReadonlyArray<string> | undefined
 }
 
-const findLibraries = Effect.gen(function* () {
-  const { backend } = yield* Driver
-  const nvrtcLocation = yield* Effect.orElseSucceed(configString("EFFECT_CUDA_NVRTC"), () => "")
-  return yield* Effect.promise(() => backend.findOptionalLibraries(nvrtcLocation))
-})
+const noLibraries: OptionalLibraries = { nvrtc: undefined, nccl: undefined }
 
-const optionalLibraries = catchDefect(findLibraries, () => Effect.succeed({ nvrtc: undefined, nccl: undefined }))
+const findLibraries = async (backend: Backend, location: string): Promise<OptionalLibraries> => {
+  try {
+    return await backend.findOptionalLibraries(location)
+  } catch {
+    return noLibraries
+  }
+}
 
 /**
  * Reports the driver, its devices, NVRTC and NCCL. It never fails, makes no context and leaves the thread's binding
  * alone. NVRTC and NCCL are loaded by short-lived processes, so run it once and keep the report.
  */
-export const probe: Effect.Effect<Report, never, Driver> = Effect.zipWith(
-  survey,
-  optionalLibraries,
-  (driver, libraries) => ({ ...driver, ...libraries }),
-  { concurrent: true }
-)
+export const probe: Effect.Effect<Report, never, Driver> = Effect.gen(function* () {
+  const { backend } = yield* Driver
+  // The libraries are looked for while the driver starts.
+  const finding = findLibraries(backend, yield* nvrtcLocation)
+  const machine = yield* survey
+  const { nccl, nvrtc } = yield* Effect.promise(() => finding)
+  const [device] = machine.devices
+  if (nvrtc === undefined || device === undefined) return { ...machine, nvrtc, nccl }
+  const suitable = yield* suitableNvrtc(machine, device, nvrtc)
+  return { ...machine, nvrtc: suitable.type === "chosen" ? suitable.nvrtc : nvrtc, nccl }
+})
 
 /** Whether `probe` would list a device. It does not look for NVRTC or NCCL, so it starts no process. */
 export const isAvailable: Effect.Effect<boolean, never, Driver> = Effect.map(

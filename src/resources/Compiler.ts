@@ -6,10 +6,12 @@ import { checkOptions, makeRequest, namedTarget, type Request } from "../compile
 import { maxSourceBytes } from "../compiler/source/sourceText.js"
 import type { Architecture, Compiled, Options, Source } from "../compiler/types.js"
 import { contextOf } from "../engine/context/Context.js"
+import { knownDriverVersion } from "../engine/context/driverVersion.js"
 import type { CompileFailure, InvalidArgument, LibraryMissing, UnsupportedHardware } from "../errors/CudaError.js"
 import { fromPlain } from "../errors/tagged.js"
 import { mustBe } from "../errors/validate.js"
-import type { Target } from "../native/nvrtc/protocol.js"
+import { architectureOf } from "../native/cuda/architectures.js"
+import type { Need } from "../native/nvrtc/protocol.js"
 import type { CudaContext } from "./CudaContext.js"
 import { type Caller, findService, makeTag, withCaller } from "./internal/adapter/index.js"
 import type { FileSystem, Tag } from "./internal/adapter/types.js"
@@ -40,26 +42,27 @@ export interface Compile<Input, R> {
 
 /** What to compile for, and what the driver that will load the result needs done to PTX. */
 interface Destination {
-  readonly target: Target
+  readonly need: Need
   readonly adaptPtx: (ptx: string) => string
 }
 
 const destinationOf = (options: Options, caller: Caller): Destination => {
-  if (checkOptions(options).architecture !== undefined) {
-    return { target: namedTarget(options.architecture), adaptPtx: (ptx) => ptx }
-  }
+  const { architecture } = checkOptions(options)
   const context = findService(caller, ContextTag)
-  if (context === undefined) throw mustBe("architecture", "given where there is no CudaContext", undefined)
-  const { backend, computeCapability } = contextOf(context).device
-  const device = 10 * computeCapability.major + computeCapability.minor
-  return { target: { device, cubin: backend.preferredCode === "cubin" }, adaptPtx: (ptx) => backend.adaptPtx(ptx) }
+  const device = context && contextOf(context).device
+  const driver = device && knownDriverVersion(device.session)
+  if (architecture !== undefined) return { need: { target: namedTarget(architecture), driver }, adaptPtx: (ptx) => ptx }
+  if (device === undefined) throw mustBe("architecture", "given where there is no CudaContext", undefined)
+  const { backend, computeCapability } = device
+  const target = { device: architectureOf(computeCapability), cubin: backend.preferredCode === "cubin" }
+  return { need: { target, driver }, adaptPtx: (ptx) => backend.adaptPtx(ptx) }
 }
 
 const run = (source: Source, options: Options): Effect.Effect<Compiled, CompileError, Compiler> =>
   withCaller((caller) => {
     try {
-      const { adaptPtx, target } = destinationOf(options, caller)
-      const request = makeRequest(source, options, target)
+      const { adaptPtx, need } = destinationOf(options, caller)
+      const request = makeRequest(source, options, need)
       return Effect.flatMap(Compiler, (compiler) => compiler.compile(request)).pipe(
         Effect.map((compiled) =>
           compiled.kind === "ptx" ? { ...compiled, image: adaptPtx(compiled.image) } : compiled

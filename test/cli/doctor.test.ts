@@ -5,6 +5,7 @@ import { command } from "../../src/cli/command.js"
 import type { Diagnosis } from "../../src/cli/diagnose.js"
 import type { Environment } from "../../src/cli/problems.js"
 import { selfTest } from "../../src/cli/selfTest.js"
+import { Status } from "../../src/errors/status.js"
 import { adjustClock, fork, itScoped } from "../support/effect.js"
 
 const run = async (args: ReadonlyArray<string>, machine: MockDriver.Options = {}, env: Environment = {}) => {
@@ -42,6 +43,12 @@ describe("doctor", () => {
     [failing("cuInit", "STUB_LIBRARY"), {}, "DriverRuntimeFailure", "stub-library", "LD_LIBRARY_PATH"],
     [failing("cuInit", 803), {}, "DriverRuntimeFailure", "version-mismatch", "Reboot"],
     [failing("cuInit", 804), {}, "DriverRuntimeFailure", "version-mismatch", "`compat`"],
+    [{ driverVersion: 11080 }, {}, "DriverRuntimeFailure", "old-driver", "release 525"],
+    [failing("cuInit", 802), {}, "DriverRuntimeFailure", "driver-failure", "nvidia-fabricmanager"],
+    [failing("cuInit", 805), {}, "DriverRuntimeFailure", "driver-failure", "nvidia-cuda-mps-control"],
+    [failing("cuDevicePrimaryCtxRetain", 808), {}, "DriverRuntimeFailure", "kernel-failed", "as many clients"],
+    [failing("cuDevicePrimaryCtxRetain", 102), {}, "DriverRuntimeFailure", "kernel-failed", "nvidia-gridd"],
+    [failing("cuDeviceGetAttribute", 102), {}, "DriverRuntimeFailure", "broken-device", "nvidia-gridd"],
     [failing("cuInit", "UNKNOWN"), {}, "DriverRuntimeFailure", "driver-failure", "dmesg"],
     [{ devices: [] }, {}, "DeviceUnavailable", "no-device", "nvidia-smi -L"],
     [{ devices: [] }, { CUDA_VISIBLE_DEVICES: "" }, "DeviceUnavailable", "hidden-devices", 'DEVICES is ""'],
@@ -68,8 +75,19 @@ describe("doctor", () => {
       problems: [{ id: "kernel-failed", message: expect.stringContaining("device 0") }, {}]
     }))
 
-  it("reports a driver older than CUDA 12", async () =>
-    expect((await diagnose({ driverVersion: 11080 })).problems[0]).toMatchObject({ id: "old-driver" }))
+  it.each(["cuInit", "cuDeviceGetAttribute", "cuDevicePrimaryCtxRetain"] as const)(
+    "never advises running the doctor, whatever %s returns",
+    async (call) => {
+      for (const code of [...Object.values(Status).filter((code) => code !== Status.SUCCESS), 12345]) {
+        const all = Effect.provide(command(["doctor", "--json"], {}), MockDriver.layer(failing(call, code)))
+        const { exitCode, text } = await Effect.runPromise(all)
+        expect({ code, exitCode, text }).toEqual({ code, exitCode: 1, text: expect.not.stringContaining("doctor") })
+      }
+    }
+  )
+
+  it("prints a cure once", async () =>
+    expect((await run(["doctor"], failing("cuInit", 802))).text.match(/nvidia-fabricmanager/g)).toHaveLength(1))
 
   itScoped("gives up on a kernel that never finishes", () =>
     Effect.gen(function* () {

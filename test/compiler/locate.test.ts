@@ -18,6 +18,7 @@ describe("the search for NVRTC", () => {
   it("goes through toolkits, the library path, conda and pip, then asks the loader", async () => {
     const expected = [
       "home/lib64/libnvrtc.so.13",
+      "home/lib64/libnvrtc.so.12.9.86",
       "path/lib/libnvrtc.so.12.4.127",
       "ld/libnvrtc.so.12",
       "conda/targets/x86_64-linux/lib/libnvrtc.so.13",
@@ -25,7 +26,7 @@ describe("the search for NVRTC", () => {
       `venv/${wheels}/cuda_nvrtc/lib/libnvrtc.so.12`,
       `inactive/${wheels}/cu13/lib/libnvrtc.so.13`
     ]
-    const passedOver = ["home/lib64/libnvrtc.so.12", "home/lib/libnvrtc.so.11.2", "ld/libnvrtc.alt.so.13"]
+    const passedOver = ["home/lib64/libnvrtc.so.12.4.127", "home/lib/libnvrtc.so.11.2", "ld/libnvrtc.alt.so.13"]
     const path = scratch(empty(...expected, ...passedOver))
     const env = {
       CUDA_HOME: path("home"),

@@ -5,6 +5,7 @@ import { LibraryLoadError, PermissionError } from "../../native/ffi/LibraryLoadE
 import { messageOf } from "../../native/ffi/sharedLibrary.js"
 import { letTimersRun } from "../scheduling/Pacer.js"
 import { fromPromise, type Task } from "../scheduling/task.js"
+import { assertDriverSupported, readDriverVersion } from "./driverVersion.js"
 import { Session } from "./Session.js"
 
 const sessions = new WeakMap<Library, Session>()
@@ -41,6 +42,8 @@ export function* initializedSession(backend: Backend): Task<Session> {
   const known = initialized.get(backend)
   if (known !== undefined) return known
   const session = yield* loadSession(backend)
+  yield* session.pacer.unlocked()
+  assertDriverSupported(readDriverVersion(session))
   yield* session.initialize(backend)
   yield* letTimersRun()
   initialized.set(backend, session)

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util"
 import { Worker } from "node:worker_threads"
 import { messageOf } from "../ffi/sharedLibrary.js"
 import { nvrtc } from "./descriptor.js"
@@ -18,8 +19,10 @@ export class CompilerProcess {
   private readonly relay: Worker | undefined
   private waiting: ((reply: Reply) => void) | undefined
   private ended: Ended | undefined
+  /** The file of the library that it loaded. */
+  private path: string | undefined
 
-  constructor(candidates: ReadonlyArray<string>) {
+  constructor(private readonly candidates: ReadonlyArray<string>) {
     const fail = (error: unknown) => this.receive({ type: "ended", reason: messageOf(error) })
     try {
       const env = environment()
@@ -40,8 +43,14 @@ export class CompilerProcess {
     return this.ended === undefined
   }
 
-  compile(job: Job): Promise<Outcome | Ended> {
-    return this.ask({ job })
+  /** Whether it has the library that a new process would load from these candidates. */
+  serves(candidates: ReadonlyArray<string>): boolean {
+    if (!this.alive) return false
+    return isDeepStrictEqual(candidates, this.candidates) || isDeepStrictEqual(candidates, [this.path])
+  }
+
+  compile(job: Job, architecture: string): Promise<Outcome | Ended> {
+    return this.ask({ job, architecture })
   }
 
   /** Kills the process, whatever it is doing, and resolves when it has gone. */
@@ -60,6 +69,7 @@ export class CompilerProcess {
 
   private receive(reply: Reply): void {
     if (this.ended !== undefined) return
+    if (reply.type === "opened") this.path = reply.installed.path
     if (reply.type === "ended" || reply.type === "missing") {
       this.ended = reply.type === "ended" ? reply : { type: "ended", reason: "it found no library" }
       this.relay?.postMessage(null)

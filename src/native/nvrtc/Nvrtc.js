@@ -4,10 +4,9 @@ import { bindCalls, bindOnPool } from "../ffi/bindCalls.js"
 import { openSharedLibrary } from "../ffi/sharedLibrary.js"
 
 /** @import { LoadAttempt } from "../../errors/details.js" */
-/** @import { Installation } from "../ffi/Descriptor.js" */
 /** @import { SharedLibrary } from "../ffi/sharedLibrary.js" */
 /** @import { Out } from "../ffi/signature.js" */
-/** @import { Job, NvrtcAbi, Outcome, Target } from "./protocol.js" */
+/** @import { Installed, Job, NvrtcAbi, Outcome } from "./protocol.js" */
 
 const OLDEST_MAJOR = 12
 
@@ -26,7 +25,7 @@ export const openNvrtc = async (abi, candidates) => {
     attempts.push(...tried)
     if (library === undefined) continue
     const nvrtc = new Nvrtc(library, abi)
-    const { major, minor } = nvrtc.installation.version
+    const { major, minor } = nvrtc.installed.version
     if (major < OLDEST_MAJOR) {
       attempts.push({ path: candidate, reason: `version ${major}.${minor} is older than ${OLDEST_MAJOR}.0` })
       continue
@@ -41,19 +40,6 @@ export const openNvrtc = async (abi, candidates) => {
     return nvrtc
   }
   return attempts
-}
-
-/**
- * The architecture to pass to NVRTC, if it has one that suits.
- * @param {Target} target
- * @param {ReadonlyArray<number>} supported
- */
-const chooseArchitecture = (target, supported) => {
-  if (typeof target === "string") return supported.includes(Number(/\d+/.exec(target))) ? target : undefined
-  const best = Math.max(...supported.filter((architecture) => architecture <= target.device))
-  if (best < 0) return undefined
-  // A cubin runs on later devices of its major version. A device newer than that compiles PTX for itself.
-  return `${target.cubin && Math.floor(best / 10) === Math.floor(target.device / 10) ? "sm" : "compute"}_${best}`
 }
 
 /** @returns {Out} */
@@ -72,21 +58,23 @@ export class Nvrtc {
     this.compileProgram = bindOnPool(library, abi, "nvrtcCompileProgram")
     const [major, minor] = [newOut(), newOut()]
     this.api.nvrtcVersion(major, minor)
-    /** @type {Installation} */
-    this.installation = { path: library.path, version: { major: major[0], minor: minor[0] } }
+    this.candidate = library.candidate
+    const version = { major: major[0], minor: minor[0] }
+    /** @type {Installed} */
+    this.installed = { path: library.path, version, architectures: this.supportedArchitectures() }
   }
 
   /**
    * @param {Job} job
+   * @param {string} architecture
    * @returns {Promise<Outcome>}
    */
-  async compile(job) {
+  async compile(job, architecture) {
     const { api } = this
-    const supported = this.supportedArchitectures()
-    const architecture = chooseArchitecture(job.target, supported)
-    if (architecture === undefined) return { type: "unsupported", supported }
-    // From 13.0 NVRTC would start the CUDA driver to use its cache, which costs more than most compiles.
-    const noCache = this.installation.version.major >= 13 ? ["--no-cache"] : []
+    const { major, minor } = this.installed.version
+    // From 12.9 NVRTC would start the CUDA driver to use its cache, which costs more than most compiles. Earlier
+    // versions refuse the flag.
+    const noCache = major > 12 || minor >= 9 ? ["--no-cache"] : []
     const flags = [`--gpu-architecture=${architecture}`, ...noCache, ...job.flags]
 
     const created = newOut()

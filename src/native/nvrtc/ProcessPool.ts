@@ -23,14 +23,14 @@ export class ProcessPool {
   ): Promise<A> {
     await this.turn(signal)
     try {
-      if (this.idle.size === 0) {
+      if (this.findIdle(candidates) === undefined) {
         // Starting a process's thread takes a millisecond or two, so it shares no turn with the caller's work.
         await afterTimers()
         warmUpMessagePorts()
         await afterTimers()
       }
       signal.throwIfAborted()
-      const process = this.takeIdle() ?? new CompilerProcess(candidates)
+      const process = this.take(candidates)
       const kill = () => this.stop(process)
       signal.addEventListener("abort", kill)
       try {
@@ -69,10 +69,20 @@ export class ProcessPool {
     else if (this.queue.delete(next)) next()
   }
 
-  private takeIdle(): CompilerProcess | undefined {
-    const process = [...this.idle.keys()].findLast(({ alive }) => alive)
-    if (process !== undefined) this.forget(process)
-    return process
+  private findIdle(candidates: ReadonlyArray<string>): CompilerProcess | undefined {
+    return [...this.idle.keys()].findLast((process) => process.serves(candidates))
+  }
+
+  private take(candidates: ReadonlyArray<string>): CompilerProcess {
+    const process = this.findIdle(candidates)
+    if (process !== undefined) {
+      this.forget(process)
+      return process
+    }
+    // Any idle process has another NVRTC. If one more would pass the limit, the one that has waited longest makes way.
+    const [oldest] = this.idle.keys()
+    if (oldest !== undefined && this.idle.size > this.free) this.stop(oldest)
+    return new CompilerProcess(candidates)
   }
 
   private forget(process: CompilerProcess): void {

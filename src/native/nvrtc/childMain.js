@@ -30,11 +30,11 @@ let nvrtc
  * @returns {Promise<Reply>}
  */
 const answer = async (request) => {
-  if ("job" in request) return /** @type {Nvrtc} */ (nvrtc).compile(request.job)
+  if ("job" in request) return /** @type {Nvrtc} */ (nvrtc).compile(request.job, request.architecture)
   const found = await openNvrtc(request.abi, request.candidates)
   if (!(found instanceof Nvrtc)) return { type: "missing", tried: found }
   nvrtc = found
-  return { type: "opened", installation: found.installation }
+  return { type: "opened", candidate: found.candidate, installed: found.installed }
 }
 
 process.on("message", (/** @type {Request} */ request) => {

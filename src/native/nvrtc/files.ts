@@ -1,9 +1,17 @@
 /** Looking at the disk, where anything unreadable counts as absent. */
 import type { Stats } from "node:fs"
-import { readdir, stat } from "node:fs/promises"
-import { join } from "node:path"
+import { readdir, realpath, stat } from "node:fs/promises"
+import { isAbsolute, join } from "node:path"
 
 export const statOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined)
+
+export const realPathOf = (path: string): Promise<string> => realpath(path).catch(() => path)
+
+/** Leaves out each path that leads to the same file as an earlier one. A bare name is the loader's to resolve. */
+export const distinctFiles = async (paths: ReadonlyArray<string>): Promise<Array<string>> => {
+  const real = await Promise.all(paths.map(async (path) => (isAbsolute(path) ? realPathOf(path) : path)))
+  return paths.filter((_, index) => real.indexOf(real[index]!) === index)
+}
 
 const byVersion = (name: string) => name.replace(/\d+/g, (digits) => digits.padStart(8, "0"))
 

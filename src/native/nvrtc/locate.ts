@@ -1,7 +1,9 @@
 /** Where NVRTC may be. Nothing is loaded here, so that a cached result needs no compiler. */
-import { delimiter, dirname, isAbsolute, join, resolve } from "node:path"
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import type { Host } from "../ffi/Descriptor.js"
+import { newestUsefulMajor } from "./choose.js"
 import { matching, statOf } from "./files.js"
+import type { Need } from "./protocol.js"
 
 export interface Search extends Host {
   /** A file or a folder that the user named. Nothing else is tried then. */
@@ -10,6 +12,9 @@ export interface Search extends Host {
 
 const libraryName = (platform: string) =>
   platform === "win32" ? /^nvrtc64_1[2-9]\d_0\.dll$/i : /^libnvrtc\.so\.1[2-9](\.\d+)*$/
+
+/** The major version in a library's file name, or NaN. */
+export const majorInName = (file: string): number => Number(/(?:\.so\.|nvrtc64_)(\d\d)/i.exec(basename(file))?.[1])
 
 /** A relative entry would load native code from the working directory. */
 const pathList = (value: string | undefined) => (value ?? "").split(delimiter).filter((entry) => isAbsolute(entry))
@@ -62,16 +67,31 @@ async function* foldersOf(search: Search): AsyncGenerator<string> {
   yield* foldersUnder(search, resolve(search.library))
 }
 
-/** The files that exist and are named like NVRTC, best first. The search goes only as far as it is read. */
-export async function* libraryFiles(search: Search): AsyncGenerator<string> {
+/**
+ * The files that exist and are named like NVRTC, best first, and from one folder the newest of each major version.
+ * The search goes only as far as it is read.
+ */
+async function* libraryFiles(search: Search): AsyncGenerator<string> {
   if (search.library !== undefined && (await statOf(search.library))?.isFile()) return yield resolve(search.library)
   const seen = new Set<string>()
   for await (const folder of foldersOf(search)) {
     if (seen.has(folder)) continue
     seen.add(folder)
-    const [best] = await matching(folder, libraryName(search.platform))
-    if (best !== undefined) yield best
+    const files = await matching(folder, libraryName(search.platform))
+    const majors = files.map(majorInName)
+    yield* files.filter((file, index) => majors.indexOf(majorInName(file)) === index)
   }
+}
+
+/** The first file whose name does not show it to be too new for the need, or else the first of all. */
+export const likeliestFile = async (search: Search, need: Need): Promise<string | undefined> => {
+  const limit = newestUsefulMajor(need) ?? Infinity
+  let first: string | undefined
+  for await (const file of libraryFiles(search)) {
+    if (majorInName(file) <= limit) return file
+    first ??= file
+  }
+  return first
 }
 
 /** Everything to try, best first. A bare name is found by the system's loader. */

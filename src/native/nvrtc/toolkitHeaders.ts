@@ -3,7 +3,7 @@ import { open } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 import type { Host } from "../ffi/Descriptor.js"
 import { statOf } from "./files.js"
-import { namedToolkits, usualToolkits } from "./locate.js"
+import { majorInName, namedToolkits, usualToolkits } from "./locate.js"
 
 /** One file from each of the packages that the headers come in. */
 const landmarks = ["cuda_fp16.h", "cuda/std/type_traits", "crt/mma.h"]
@@ -64,7 +64,7 @@ export const toolkitFolders = async (host: Host, library: string): Promise<Array
 
   await consider(besideLibrary(library))
   if (missing.size === 0) return folders
-  const major = Number(/(?:\.so\.|nvrtc64_)(\d\d)/i.exec(basename(library))?.[1])
+  const major = majorInName(library)
   for (const root of [...namedToolkits(host), ...(await usualToolkits(host))]) {
     const include = join(root, "include")
     if (missing.size > 0 && (await majorVersionOf(include)) === major) await consider(withCccl(include))

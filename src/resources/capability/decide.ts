@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type Code, FallbackReason } from "../../errors/FallbackReason.js"
 import { INT_MAX, integer, knownOptions, list, record, symbolName } from "../../errors/validate.js"
+import { isOlder, showVersion } from "../../native/cuda/version.js"
 import type { DeviceReport, DriverReport, Failure, Needs, Version } from "../Capability.js"
 
 const names = (argument: string, value: ReadonlyArray<string> = []) =>
@@ -23,8 +24,6 @@ export const checkNeeds = (needs: Needs = {}) => {
     lacking: names("requiredKernels", needs.requiredKernels).filter((name) => !verified.has(name))
   }
 }
-
-export const showVersion = ({ major, minor }: Version): string => `${major}.${minor}`
 
 const refuse = (code: Code, detail: string) => Effect.fail(new FallbackReason({ code, detail }))
 
@@ -49,7 +48,7 @@ export const decideChecked = (
   }
 
   const has = device.computeCapability
-  if (has.major < least.major || (has.major === least.major && has.minor < least.minor)) {
+  if (isOlder(has, least)) {
     return refuse(
       "UnsupportedHardware",
       `${device.name} has compute capability ${showVersion(has)}. Use a GPU with ${showVersion(least)} or later.`

@@ -2,6 +2,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { DeviceImpl } from "../../engine/context/Device.js"
+import { readDriverVersion } from "../../engine/context/driverVersion.js"
 import { loadSession } from "../../engine/context/loadSession.js"
 import { DriverRuntimeFailure, type InitError } from "../../errors/CudaError.js"
 import type { DeviceReport, DriverReport, Failure } from "../Capability.js"
@@ -35,13 +36,7 @@ const observed = <A>(effect: Effect.Effect<A, InitError, Driver>): Effect.Effect
 const library = run<NonNullable<DriverReport["driver"]>, InitError>(function* (caller) {
   const session = yield* loadSession(backendIn(caller))
   yield* session.pacer.unlocked()
-  const { path } = session.library
-  try {
-    const version = session.read("cuDriverGetVersion")
-    return { path, version: { major: Math.floor(version / 1000), minor: Math.floor((version % 1000) / 10) } }
-  } catch {
-    return { path, version: undefined }
-  }
+  return { path: session.library.path, version: readDriverVersion(session) }
 })
 
 const device = (ordinal: number) =>

@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import { keyOf } from "../../../compiler/cache/entry.js"
 import { MemoryCache } from "../../../compiler/cache/MemoryCache.js"
 import { parseDiagnostics } from "../../../compiler/diagnostics.js"
-import { explainThrown, fromOutcome } from "../../../compiler/failures.js"
+import { explainThrown, fromOutcome, unsupported } from "../../../compiler/failures.js"
 import { asBuffer } from "../../../compiler/image/steps.js"
 import type { Request } from "../../../compiler/request.js"
 import { gather } from "../../../compiler/source/gather.js"
-import type { Job, Output } from "../../../native/nvrtc/protocol.js"
+import type { Job, Need, Output } from "../../../native/nvrtc/protocol.js"
 import type { Identity, Toolchain } from "../../../native/nvrtc/Toolchain.js"
 import type { Architecture, Compiled, CompileError, Compiler } from "../../Compiler.js"
 import { catchAll } from "../adapter/index.js"
@@ -17,13 +17,13 @@ import { makeSingleFlight } from "./singleFlight.js"
 
 const MEMORY_BYTES = 64 * 2 ** 20
 
-export const failWith = (thrown: unknown): Effect.Effect<never, CompileError> => failure(explainThrown(thrown))
+export const failWith = (thrown: unknown, need?: Need): Effect.Effect<never, CompileError> =>
+  failure(explainThrown(thrown, need))
 
-const attempt = <A>(task: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, CompileError> =>
-  catchAll(Effect.tryPromise({ try: task, catch: (thrown) => ({ thrown }) }), ({ thrown }) => failWith(thrown))
+const attempt = <A>(need: Need, task: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, CompileError> =>
+  catchAll(Effect.tryPromise({ try: task, catch: (thrown) => ({ thrown }) }), ({ thrown }) => failWith(thrown, need))
 
 interface Plan {
-  readonly request: Request
   readonly identity: Identity
   readonly job: Job
   /** Absent when not every input is known. */
@@ -49,22 +49,27 @@ const present = ({ origin, output: { architecture, bytes, log, names } }: Found)
 
 export const makeCompiler = (toolchain: Toolchain, disk: DiskCache): Compiler => {
   const memory = new MemoryCache(MEMORY_BYTES)
-  const once = makeSingleFlight<Found, CompileError>()
+  const once = makeSingleFlight<Found | undefined, CompileError>()
 
   const makePlan = async (request: Request, signal: AbortSignal): Promise<Plan> => {
-    const identity = await toolchain.identify(signal)
+    const identity = await toolchain.identify(request.need, signal)
     const { folders, program, stamps } = await gather(request.program, request.includePaths, identity.headerFolders)
     const flags = [...request.flags, ...folders.map((folder) => `--include-path=${folder}`)]
-    const job = { ...program, target: request.target, flags, names: request.names }
-    return { request, identity, job, key: stamps && (await keyOf(job, [identity.stamp, ...stamps])) }
+    const job = { ...program, ...request.need, flags, names: request.names }
+    // Code for a named architecture is the same with any driver or none, so a cache can be filled without a GPU.
+    const keyed = typeof job.target === "string" ? { ...job, driver: undefined } : job
+    return { identity, job, key: stamps && (await keyOf(keyed, [identity.stamp, ...stamps])) }
   }
 
-  const build = ({ identity, job, key, request }: Plan): Effect.Effect<Found, CompileError> =>
+  /** Gives nothing if the plan was made for the wrong NVRTC. */
+  const build = ({ identity, job, key }: Plan): Effect.Effect<Found | undefined, CompileError> =>
     Effect.gen(function* () {
-      const { path } = yield* attempt((signal) => toolchain.open(signal))
-      // The first file found did not load and another did, so the key and the headers were the wrong library's.
-      if (path !== identity.path) return yield* find(request)
-      const outcome = yield* attempt((signal) => toolchain.compile(job, signal))
+      const choice = yield* attempt(job, (signal) => toolchain.select(job, signal))
+      if (choice.type === "unsupported") return yield* failWith(unsupported(choice, job))
+      const { path } = choice.nvrtc
+      // The likeliest file did not load or did not suit, so the key and the headers were the wrong library's.
+      if (path !== identity.path) return undefined
+      const outcome = yield* attempt(job, (signal) => toolchain.compile(job, signal))
       if (outcome.type !== "compiled") return yield* failWith(fromOutcome(job, path, outcome))
       if (key !== undefined) {
         memory.set(key, outcome.output)
@@ -73,7 +78,7 @@ export const makeCompiler = (toolchain: Toolchain, disk: DiskCache): Compiler =>
       return { output: outcome.output, origin: "compiler" }
     })
 
-  const lookUp = (plan: Plan, key: string): Effect.Effect<Found, CompileError> =>
+  const lookUp = (plan: Plan, key: string): Effect.Effect<Found | undefined, CompileError> =>
     Effect.suspend(() => {
       const remembered = memory.get(key)
       if (remembered !== undefined) return Effect.succeed({ output: remembered, origin: "memory" })
@@ -86,9 +91,9 @@ export const makeCompiler = (toolchain: Toolchain, disk: DiskCache): Compiler =>
     })
 
   const find = (request: Request): Effect.Effect<Found, CompileError> =>
-    Effect.flatMap(
-      attempt((signal) => makePlan(request, signal)),
-      (plan) => (plan.key === undefined ? build(plan) : lookUp(plan, plan.key))
+    attempt(request.need, (signal) => makePlan(request, signal)).pipe(
+      Effect.flatMap((plan) => (plan.key === undefined ? build(plan) : lookUp(plan, plan.key))),
+      Effect.flatMap((found) => (found === undefined ? find(request) : Effect.succeed(found)))
     )
 
   return { _tag: "Compiler", compile: (request) => Effect.map(find(request), present) }
