@@ -1,9 +1,12 @@
 /** Why work cannot go to the GPU, in a form that is fit for logs and metrics. */
 import * as Data from "effect/Data"
 import * as Option from "effect/Option"
+import { isMarked, markClass } from "./copies.js"
 import { type CudaError, isCudaError } from "./CudaError.js"
 import { sanitize } from "./sanitize.js"
 import { Status } from "./status.js"
+import { toTagged } from "./tagged.js"
+import { mustBe } from "./validate.js"
 
 /** The codes, in the order that `Capability.decide` tests them. They do not change between versions. */
 export const codes = ["DriverRuntimeFailure", "DeviceUnavailable", "UnsupportedHardware", "KernelUnavailable"] as const
@@ -20,11 +23,19 @@ export interface Fields {
 
 /** It is an error too: a GPU Layer that fails with one makes `Fallback.preferGpu` fall back. */
 export class FallbackReason extends Data.TaggedError("FallbackReason")<Fields & { readonly message: string }> {
-  constructor({ code, detail, log }: Fields) {
+  constructor(fields: Fields) {
+    if (typeof fields !== "object" || fields === null) throw toTagged(mustBe("fields", "an object", fields))
+    const { code, detail, log } = fields
     const masked = sanitize(String(detail))
     super({ code, detail: masked, message: `${code}: ${masked}`, ...(log ? { log } : {}) })
   }
 }
+
+markClass(FallbackReason)
+
+/** One from another copy of the package counts too. */
+const isReason = (error: unknown): error is FallbackReason =>
+  isMarked(error) && (error as FallbackReason)._tag === "FallbackReason"
 
 const codeOfUnsupported = (status: number | undefined): Code | undefined => {
   if (status === Status.CALL_REQUIRES_NEWER_DRIVER) return "DriverRuntimeFailure"
@@ -63,7 +74,7 @@ const codeOf = (error: CudaError): Code | undefined => {
  * such as a bad argument, or for an error that is not this package's.
  */
 export const fromError = (error: unknown): Option.Option<FallbackReason> => {
-  if (error instanceof FallbackReason) return Option.some(error)
+  if (isReason(error)) return Option.some(error)
   if (!isCudaError(error)) return Option.none()
   const code = codeOf(error)
   if (code === undefined) return Option.none()

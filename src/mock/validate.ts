@@ -61,6 +61,7 @@ export interface Planned {
 export const plan = (failure: Failure): Planned => {
   expectKeys(failure, "failure", ["call", "code", "nth", "times"])
   const { nth = 1, times = 1 } = failure
+  expectType(failure.call, "call", "string")
   // Where both versions of a call are bound, the plain name means the later one, as it does in cuda.h.
   const call = [`${failure.call}_v2`, failure.call].find((name) => Object.hasOwn(signatures, name))
   expect(
@@ -97,7 +98,8 @@ export const checkOptions = (options: Options): void => {
   expectKeys(options, "options", [...lists, ...flags, "driverVersion", "kernels", "instructionBudget", "print"])
   for (const list of lists) expect(Array.isArray(options[list] ?? []), list, "an array")
   for (const flag of flags) expectType(options[flag], flag, "boolean")
-  options.devices?.forEach(checkDevice)
+  for (const [index, device] of options.devices?.entries() ?? []) checkDevice(device, index)
+  for (const failure of options.failures ?? []) expectObject(failure, "failure")
   expectInteger(options.driverVersion, "driverVersion", 1000, 99_990)
   expectInteger(options.instructionBudget, "instructionBudget", 1)
   expectType(options.print, "print", "function")

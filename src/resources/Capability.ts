@@ -4,7 +4,7 @@ import type { InitError, LoadAttempt } from "../errors/CudaError.js"
 import type { FallbackReason } from "../errors/FallbackReason.js"
 import { toTagged } from "../errors/tagged.js"
 import type { Backend, OptionalLibraries } from "../native/Backend.js"
-import { checkNeeds, decideChecked } from "./capability/decide.js"
+import { checkNeeds, checkReport, decideChecked } from "./capability/decide.js"
 import { nvrtcLocation, suitableNvrtc } from "./capability/nvrtc.js"
 import { survey } from "./capability/survey.js"
 import type { ComputeCapability, Device } from "./Device.js"
@@ -102,7 +102,7 @@ export const isAvailable: Effect.Effect<boolean, never, Driver> = Effect.map(
  */
 export const decide = (report: DriverReport, needs?: Needs): PublicOutcome<DeviceReport, FallbackReason> => {
   try {
-    return toOutcome(decideChecked(report, checkNeeds(needs)))
+    return toOutcome(decideChecked(checkReport(report), checkNeeds(needs)))
   } catch (error) {
     throw toTagged(error)
   }

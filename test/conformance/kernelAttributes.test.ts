@@ -40,6 +40,17 @@ conformance("a kernel's attributes", ({ test }) => {
         yield* refuses(Kernel.setAttribute(noop, untyped(name), 1), "name")
       }
     }))
+
+  test("that require a cluster bind every launch", () =>
+    Effect.gen(function* () {
+      const { noop } = yield* loadKernels
+      yield* Kernel.setAttribute(noop, "requiredClusterWidth", 2)
+      yield* Kernel.setAttribute(noop, "requiredClusterHeight", 1)
+      yield* Kernel.setAttribute(noop, "requiredClusterDepth", 1)
+      yield* Kernel.launch(noop, { grid: 4, block: 1 })
+      yield* fails(Kernel.launch(noop, { grid: 3, block: 1 }), "InvalidArgument")
+      yield* fails(Kernel.launch(noop, { grid: 4, block: 1, cluster: 4 }), "InvalidArgument")
+    }))
 })
 
 describe("what a driver refuses", () => {

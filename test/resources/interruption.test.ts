@@ -1,7 +1,9 @@
 /** Everything here that runs effects side by side ends when it is interrupted, at whatever moment. */
+import { readdirSync, readFileSync } from "node:fs"
+import { basename, join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { Deferred, Effect, Fiber, Layer, Stream } from "effect"
-import { CudaContext, DeviceBuffer, Fallback, FallbackReason, Pipeline } from "effect-cuda"
+import { Capability, CudaContext, DeviceBuffer, Fallback, FallbackReason, Pipeline } from "effect-cuda"
 import { forEachConcurrently } from "../../src/resources/internal/adapter/concurrency.js"
 import { makeSingleFlight } from "../../src/resources/internal/compile/singleFlight.js"
 import { onMock } from "../support/conformance.js"
@@ -34,6 +36,14 @@ describe("Effect's own combinators, as docs/concurrency.md tells of them", () =>
 })
 
 describe("forEachConcurrently", () => {
+  it("is the only way that the source runs effects side by side, but for one Stream", () => {
+    const source = join(import.meta.dirname, "../../src")
+    const files = readdirSync(source, { recursive: true, encoding: "utf8" }).filter((file) => file.endsWith(".ts"))
+    const racy = /[{,]\s*concurren(t|cy)\s*[:,}]|\b(Layer\.(merge|mergeAll|zipWith)|Fiber\.(joinAll|awaitAll))\(/
+    const users = files.filter((file) => racy.test(readFileSync(join(source, file), "utf8")))
+    expect(users.map((file) => basename(file)).sort()).toEqual(["Pipeline.ts", "concurrency.ts"])
+  })
+
   it.live("ends whenever it is interrupted, and only after the items that it started", () =>
     Effect.gen(function* () {
       let [open, opened, leftOpen] = [0, 0, 0]
@@ -95,6 +105,8 @@ describe("an interruption at any moment ends", () => {
       STREAM_YIELDS
     )
   })
+
+  test("Capability.probe", () => endsWheneverInterrupted(Capability.probe, 20))
 
   it.live("the Layers of Fallback", () => {
     const reason = new FallbackReason.FallbackReason({ code: "DeviceUnavailable", detail: "none" })

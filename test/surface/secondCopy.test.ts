@@ -1,7 +1,7 @@
 /** Two copies of the package in one process, as two dependencies with different versions give. */
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Equal, Layer, Option } from "effect"
-import { CudaContext, CudaError, DeviceBuffer, Fallback, Kernel, Param } from "effect-cuda"
+import { CudaContext, CudaError, DeviceBuffer, Fallback, FallbackReason, Kernel, Param } from "effect-cuda"
 import { vi } from "vitest"
 import { isMarked } from "../../src/errors/copies.js"
 import { fails, untyped } from "../support/conformance.js"
@@ -72,6 +72,12 @@ describe("from another copy of the package", () => {
       expect(Option.getOrUndefined(reason)?.code).toBe("DeviceUnavailable")
     })
   )
+})
+
+it("a FallbackReason from another copy is one", () => {
+  const reason = new second.FallbackReason.FallbackReason({ code: "KernelUnavailable", detail: "none" })
+  expect(Option.getOrUndefined(FallbackReason.fromError(reason))).toBe(reason)
+  expect(() => new FallbackReason.FallbackReason(untyped(null))).toThrow(CudaError.InvalidArgument)
 })
 
 describe("a lookalike", () => {

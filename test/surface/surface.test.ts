@@ -96,10 +96,7 @@ describe("a value of the wrong type is never a raw error", () => {
     ...[() => 1, Promise.resolve(), fixtures.device, fixtures.event]
   ]
 
-  const unchecked = ["Capability.decide", "MockDriver.fail", "MockDriver.layer"]
-  for (const name of unchecked) it.skip(`in ${name} (skipped: it does not check all of its arguments yet)`)
-
-  for (const name of functions.filter((each) => !unchecked.includes(each))) {
+  for (const name of functions) {
     test(`in ${name}`, (fixtures) =>
       Effect.gen(function* () {
         const found: Array<string> = []

@@ -57,7 +57,21 @@ const readConfig = (machine: Machine, address: number): Config => {
 
 const within = (dim: Dim3, most: Dim3): boolean => dim.every((size, axis) => size >= 1 && size <= most[axis]!)
 
-const checkConfig = (func: Func, { block, cluster, cooperative, dynamicSharedBytes, grid }: Config): void => {
+/** The cluster that the kernel's attributes require, which a launch may repeat, or else the launch's own. */
+const clusterOf = (func: Func, given: Dim3 | undefined): Dim3 | undefined => {
+  const required: Dim3 = [
+    attributeOf(func, FunctionAttribute.requiredClusterWidth),
+    attributeOf(func, FunctionAttribute.requiredClusterHeight),
+    attributeOf(func, FunctionAttribute.requiredClusterDepth)
+  ]
+  if (required.every((size) => size === 0)) return given
+  const differs = given?.some((size, axis) => size !== required[axis]) === true
+  return differs || required.includes(0) ? refuse(Status.INVALID_CLUSTER_SIZE) : required
+}
+
+const checkConfig = (func: Func, config: Config): void => {
+  const { block, cooperative, dynamicSharedBytes, grid } = config
+  const cluster = clusterOf(func, config.cluster)
   const { attributes } = func.context.device
   demand(within(grid, [attributes.maxGridDimX, attributes.maxGridDimY, attributes.maxGridDimZ]))
   demand(within(block, [attributes.maxBlockDimX, attributes.maxBlockDimY, attributes.maxBlockDimZ]))

@@ -25,6 +25,24 @@ export const checkNeeds = (needs: Needs = {}) => {
   }
 }
 
+/** Checks the parts of a report that `decideChecked` reads. It throws `ArgumentError`. */
+export const checkReport = (report: DriverReport): DriverReport => {
+  const { brokenDevices, devices, failure } = record("report", report)
+  if (failure !== undefined) {
+    record("report.failure", failure)
+    return report
+  }
+  for (const [index, device] of list("report.devices", devices).entries()) {
+    const at = `report.devices[${index}]`
+    version(`${at}.computeCapability`, record(at, device).computeCapability)
+  }
+  for (const [index, device] of list("report.brokenDevices", brokenDevices).entries()) {
+    const at = `report.brokenDevices[${index}]`
+    record(`${at}.failure`, record(at, device).failure)
+  }
+  return report
+}
+
 const refuse = (code: Code, detail: string) => Effect.fail(new FallbackReason({ code, detail }))
 
 const refuseFor = ({ message, tag }: Failure) =>

@@ -7,6 +7,7 @@ import { isAbsolute, join, resolve } from "node:path"
 import { decodeEntry, encodeEntry } from "../../../compiler/cache/entry.js"
 import { mayRead, mayWrite } from "../../../native/ffi/permissions.js"
 import type { Output } from "../../../native/nvrtc/protocol.js"
+import { forEachConcurrently } from "../adapter/concurrency.js"
 import { catchAll } from "../adapter/index.js"
 import type { FileSystem } from "../adapter/types.js"
 
@@ -68,7 +69,7 @@ export const makeDiskCache = (fs: FileSystem, directory: string, maxBytes: numbe
 
   /** Another process may remove any file at any time. */
   const describeAll = (names: ReadonlyArray<string>) =>
-    Effect.forEach(names, (name) => Effect.option(describe(name)), { concurrency: 8 }).pipe(
+    forEachConcurrently(names, (name) => Effect.option(describe(name)), 8).pipe(
       Effect.map((found) => found.flatMap(Option.toArray))
     )
   const remove = (name: string) => Effect.ignore(fs.remove(join(folder, name)))
