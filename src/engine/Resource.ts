@@ -1,5 +1,5 @@
 /** What every owned thing has in common: a released state, the work that uses it, and a release that waits for that work. */
-import { released } from "../errors/classify.js"
+import { released } from "../errors/released.js"
 import type { Core } from "./context/Core.js"
 import { PublicObject } from "./PublicObject.js"
 import { Job, type JobSet } from "./scheduling/Job.js"
@@ -26,6 +26,9 @@ export type Releasable = Pick<Resource, "kind" | "ended" | "releasesInBackground
 export abstract class Resource extends PublicObject {
   ended: Ending | undefined = undefined
   readonly usage = new Usage()
+  /** Its size, if it is one block of memory. */
+  readonly byteLength: number | undefined = undefined
+  private disposed = false
 
   constructor(
     readonly kind: ResourceKind,
@@ -36,16 +39,24 @@ export abstract class Resource extends PublicObject {
     totals.liveResources.add(1)
   }
 
-  assertLive(): void {
-    if (this.ended !== undefined) throw released(this.kind, this.ended)
+  /** `role` says in the error which one this is, such as "the argument `end`". */
+  assertLive(role?: string): void {
+    if (this.ended !== undefined) throw released(this.kind, this.ended, role && `It is ${role}.`)
+  }
+
+  /** The first half of `release`, for an owner that ends all its resources at once and frees them bit by bit. */
+  endUse(ending: Ending): void {
+    if (this.ended !== undefined) return
+    this.ended = ending
+    this.owner?.children.delete(this)
+    totals.liveResources.add(-1)
   }
 
   /** Ends use at once, and frees when the GPU is done. Returns the job that does so, unless nothing is left to do. */
   release(ending: Ending = "its scope closed"): Job<void> | undefined {
-    if (this.ended !== undefined) return undefined
-    this.ended = ending
-    this.owner?.children.delete(this)
-    totals.liveResources.add(-1)
+    if (this.disposed) return undefined
+    this.disposed = true
+    this.endUse(ending)
     const task = this.dispose()
     if (task === undefined) return undefined
     const job = new Job(task)

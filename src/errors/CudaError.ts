@@ -5,7 +5,7 @@ import type { Details, Diagnostic, FaultLocation, LoadAttempt } from "./details.
 
 export type { Details, Diagnostic, FaultLocation, LoadAttempt } from "./details.js"
 
-/** The driver library or NVRTC could not be loaded. */
+/** The driver library or NVRTC could not be loaded, or NVRTC is too new for the driver. */
 export class LibraryMissing extends Data.TaggedError("LibraryMissing")<
   Details & { readonly library: "cuda" | "nvrtc"; readonly tried: ReadonlyArray<LoadAttempt> }
 > {}
@@ -13,7 +13,7 @@ export class LibraryMissing extends Data.TaggedError("LibraryMissing")<
 /** The driver works, but the device is absent, hidden or held by another process. */
 export class DeviceUnavailable extends Data.TaggedError("DeviceUnavailable")<Details> {}
 
-/** The driver is broken, mismatched or a stub, or it gave an answer that has no better tag. */
+/** The driver is broken, too old, mismatched or a stub, or it gave an answer that has no better tag. */
 export class DriverRuntimeFailure extends Data.TaggedError("DriverRuntimeFailure")<Details> {}
 
 /** The device is too old for what was asked. */
@@ -51,7 +51,7 @@ export class ResourceReleased extends Data.TaggedError("ResourceReleased")<Detai
 /** The thread is not bound to the context that was required. */
 export class ContextNotCurrent extends Data.TaggedError("ContextNotCurrent")<Details> {}
 
-/** A kernel faulted. The device stays unusable until the process restarts. */
+/** A kernel or the hardware faulted, or MPS cut the process off. The device stays unusable until the process restarts. */
 export class DeviceFault extends Data.TaggedError("DeviceFault")<
   Details & { readonly location?: FaultLocation | undefined }
 > {}

@@ -23,6 +23,7 @@ export interface Fields {
 
 /** It is an error too: a GPU Layer that fails with one makes `Fallback.preferGpu` fall back. */
 export class FallbackReason extends Data.TaggedError("FallbackReason")<Fields & { readonly message: string }> {
+  constructor({ code, detail, log }: Fields)
   constructor(fields: Fields) {
     if (typeof fields !== "object" || fields === null) throw toTagged(mustBe("fields", "an object", fields))
     const { code, detail, log } = fields

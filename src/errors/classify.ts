@@ -149,9 +149,3 @@ const imageStatuses = new Set<number>([
 
 /** Whether the status blames the image that was being loaded, linked or compiled. */
 export const blamesImage = (status: number): boolean => imageStatuses.has(status)
-
-export const released = (resource: string, why = "its scope closed"): PlainError<"ResourceReleased"> =>
-  new PlainError("ResourceReleased", {
-    resource,
-    message: `This ${resource} cannot be used: ${why}. Acquire it in a scope that outlives its uses, or acquire a new one.`
-  })

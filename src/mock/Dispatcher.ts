@@ -1,7 +1,8 @@
 /** What happens around every call: argument checks, injected failures, waiting for the GPU, and the log. */
 import { setImmediate } from "node:timers/promises"
-import { Status } from "../errors/status.js"
+import { isSticky, Status } from "../errors/status.js"
 import type { Explanation } from "../native/Backend.js"
+import { CaptureMode } from "../native/cuda/constants.js"
 import { type CallName, signatures } from "../native/cuda/signatures.js"
 import type { Representation } from "../native/ffi/signature.js"
 import type { Calls } from "./calls/Calls.js"
@@ -10,12 +11,15 @@ import { copyCalls } from "./calls/copies.js"
 import { deviceCalls } from "./calls/devices.js"
 import { functionCalls } from "./calls/functions.js"
 import { graphCalls } from "./calls/graphs.js"
+import { hostMemoryCalls } from "./calls/hostMemory.js"
 import { launchCalls } from "./calls/launch.js"
 import { memoryCalls } from "./calls/memory.js"
 import { moduleCalls } from "./calls/modules.js"
+import { nodeCalls } from "./calls/nodes.js"
 import { streamCalls } from "./calls/streams.js"
 import type { Machine } from "./Machine.js"
 import { Refusal, type Thread } from "./model.js"
+import { forbidInStrictCapture } from "./queue.js"
 import type { Call } from "./types.js"
 import type { Planned } from "./validate.js"
 
@@ -31,15 +35,18 @@ const calls: Calls = {
   ...functionCalls,
   ...launchCalls,
   ...memoryCalls,
+  ...hostMemoryCalls,
   ...copyCalls,
   ...streamCalls,
-  ...graphCalls
+  ...graphCalls,
+  ...nodeCalls
 }
 
 const LOG_LENGTH = 20_000
 
 /** The first driver version with each call that CUDA 12.0 lacks. */
 const since: Partial<Record<CallName, number>> = {
+  cuFuncGetName: 12030,
   cuFuncGetParamInfo: 12040,
   cuCtxRecordEvent: 12050,
   cuCtxWaitEvent: 12050
@@ -47,6 +54,7 @@ const since: Partial<Record<CallName, number>> = {
 
 const waitsForGpu = new Set<CallName>([
   "cuMemFree_v2",
+  "cuMemFreeHost",
   "cuMemHostUnregister",
   "cuModuleLoadDataEx",
   "cuModuleUnload",
@@ -55,6 +63,32 @@ const waitsForGpu = new Set<CallName>([
   "cuCtxDestroy_v2",
   "cuDevicePrimaryCtxReset_v2"
 ])
+
+/** The calls that were measured to spoil a global-mode capture, unless their thread is in relaxed mode. */
+const unsafeInCapture = new Set<CallName>([
+  "cuStreamQuery",
+  "cuStreamSynchronize",
+  "cuEventQuery",
+  "cuEventSynchronize",
+  "cuMemAlloc_v2",
+  "cuMemFree_v2",
+  "cuMemAllocFromPoolAsync",
+  "cuMemFreeAsync",
+  "cuMemPoolGetAttribute",
+  "cuMemPoolSetAttribute",
+  "cuMemPoolTrimTo",
+  "cuMemHostAlloc",
+  "cuMemFreeHost",
+  "cuMemHostRegister_v2",
+  "cuMemHostUnregister",
+  "cuModuleUnload",
+  "cuCtxSetLimit",
+  "cuCtxSetCacheConfig",
+  "cuGraphInstantiateWithFlags",
+  "cuGraphExecDestroy"
+])
+
+const synchronizes = (name: CallName): boolean => waitsForGpu.has(name) || name.endsWith("Synchronize")
 
 const integerBelow = (least: number, end: number) => (value: Argument) =>
   typeof value === "number" && Number.isInteger(value) && value >= least && value < end
@@ -115,10 +149,12 @@ export class Dispatcher {
     const result = this.driverThread.then(async () => {
       await setImmediate()
       if (this.blocks(name, args) && name !== "cuModuleLoadDataEx") await machine.scheduler.settled()
-      const status = this.invoke({ name: "driver", stack: context === 0 ? [] : [context] }, name, args)
+      const stack = context === 0 ? [] : [context]
+      const status = this.invoke({ name: "driver", stack, captureMode: CaptureMode.relaxed }, name, args)
       const { delay } = machine
       machine.delay = undefined
       await delay
+      if (synchronizes(name)) machine.printed.flush()
       return status
     })
     this.driverThread = result.catch(() => {})
@@ -151,6 +187,7 @@ export class Dispatcher {
     } finally {
       machine.thread = machine.main
     }
+    if (synchronizes(name) || isSticky(status)) machine.printed.flush()
     if (this.log.length === 2 * LOG_LENGTH) this.log = this.calls()
     this.log.push({ name, args: args.map(snapshot), status, thread: thread.name })
     return status
@@ -166,6 +203,7 @@ export class Dispatcher {
     }
     if (!machine.initialized && name !== "cuInit" && name !== "cuDriverGetVersion") return Status.NOT_INITIALIZED
     if (machine.thread !== machine.main) for (const context of machine.thread.stack) checkBindable(machine, context)
+    if (unsafeInCapture.has(name)) forbidInStrictCapture(machine)
     const call = calls[name] as (machine: Machine, ...args: Arguments) => number | undefined
     return call(machine, ...args) ?? Status.SUCCESS
   }

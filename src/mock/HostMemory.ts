@@ -1,4 +1,5 @@
 /** Made-up addresses for JavaScript buffers. Like a real address, one does not keep its buffer alive. */
+import type { HostHeap } from "../native/ffi/hostHeap.js"
 import { roundUp } from "./model.js"
 import { rangeAt } from "./search.js"
 
@@ -12,9 +13,11 @@ interface Region {
   readonly buffer: WeakRef<ArrayBufferLike>
 }
 
-export class HostMemory {
+export class HostMemory implements HostHeap {
   private readonly known = new WeakMap<ArrayBufferLike, Region>()
   private regions: Array<Region> = []
+  /** The heap's live allocations, by address. */
+  private readonly allocations = new Map<number, ArrayBuffer>()
   private next = 2 ** 47
   private sweepAt = 1024
 
@@ -32,6 +35,34 @@ export class HostMemory {
     return region.base
   }
 
+  allocate(bytes: number): number {
+    const buffer = new ArrayBuffer(bytes)
+    const address = this.addressOf(buffer)
+    this.allocations.set(address, buffer)
+    return address
+  }
+
+  free(address: number): void {
+    const buffer = this.allocations.get(address)
+    if (buffer === undefined) throw new Error(`The heap was asked to free ${address}, which it did not allocate`)
+    this.allocations.delete(address)
+    // Detaching it makes any later use an error.
+    structuredClone(buffer, { transfer: [buffer] })
+  }
+
+  read(address: number, target: Uint8Array): void {
+    target.set(this.expect(address, target.length))
+  }
+
+  write(address: number, source: Uint8Array): void {
+    this.expect(address, source.length).set(source)
+  }
+
+  readString(address: number): string {
+    const bytes = this.expect(address)
+    return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)))
+  }
+
   /** `bytes` at the address, or all up to the end of its buffer. A string says why they are not there. */
   find(address: number, bytes?: number): Uint8Array | string {
     const region = rangeAt(this.regions, address)
@@ -43,5 +74,12 @@ export class HostMemory {
     if (offset + length > region.bytes) return `runs past the end of its ${region.bytes}-byte buffer`
     if (offset + length > buffer.byteLength) return "is in a buffer that was detached or shrunk"
     return length === 0 ? new Uint8Array(0) : new Uint8Array(buffer, offset, length)
+  }
+
+  /** As `find`, where the real process would crash. */
+  private expect(address: number, bytes?: number): Uint8Array {
+    const found = this.find(address, bytes)
+    if (typeof found === "string") throw new Error(`Host address ${address} ${found}`)
+    return found
   }
 }

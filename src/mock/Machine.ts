@@ -1,11 +1,15 @@
 /** The state of one simulated driver, and the look-ups and checks that its calls share. */
 import { Status } from "../errors/status.js"
+import { CaptureMode } from "../native/cuda/constants.js"
+import { queuesOf } from "../native/cuda/queues.js"
 import { AddressSpace } from "./AddressSpace.js"
 import { faultOf } from "./faults.js"
 import { type EntityOf, Handles, type Kind } from "./Handles.js"
+import { HardwareQueues } from "./HardwareQueues.js"
 import { HostMemory } from "./HostMemory.js"
 import type { Capture, Context, Device, Refusal, Registration, Thread, Usable, Work } from "./model.js"
 import { hex, refuse } from "./model.js"
+import { PrintBuffer } from "./PrintBuffer.js"
 import { propertiesOf } from "./properties.js"
 import { Scheduler } from "./Scheduler.js"
 import type { Options, Violation } from "./types.js"
@@ -21,11 +25,15 @@ export class Machine {
   readonly registrations = new Map<number, Registration>()
   readonly captures = new Set<Capture>()
   readonly violations: Array<Violation> = []
-  readonly main: Thread = { name: "main", stack: [] }
+  readonly main: Thread = { name: "main", stack: [], captureMode: CaptureMode.global }
+  readonly printed: PrintBuffer
   readonly scheduler = new Scheduler({
     starting: (work) => this.checkUses(work),
     failed: (stream, cause) => this.spoil(stream.context.device, faultOf(cause))
   })
+  private readonly hardwareQueues = new WeakMap<Context, HardwareQueues>()
+  /** As the real driver does, it reads their number and depth from the environment. */
+  readonly queues = queuesOf(process.env)
   initialized = false
   contextsMade = 0
   streamsMade = 0
@@ -36,6 +44,7 @@ export class Machine {
   delay: Promise<void> | undefined
 
   constructor(readonly options: Options) {
+    this.printed = new PrintBuffer(options.print)
     this.version = options.driverVersion ?? 13000
     this.devices = (options.devices ?? [{}]).map((device, ordinal) => ({
       ...propertiesOf(device, ordinal),
@@ -44,6 +53,12 @@ export class Machine {
       fault: undefined,
       primary: { handle: this.handles.reserve(), retains: 0, flags: 0, context: undefined }
     }))
+  }
+
+  hardwareQueuesOf(context: Context): HardwareQueues {
+    const queues = this.hardwareQueues.get(context) ?? new HardwareQueues(this.queues)
+    this.hardwareQueues.set(context, queues)
+    return queues
   }
 
   violate(kind: Violation["kind"], description: string): void {

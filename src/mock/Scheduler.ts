@@ -24,7 +24,14 @@ interface Waiter {
 
 export const isDone = (marks: ReadonlyArray<Mark> | undefined): boolean => marks?.every((mark) => mark.done) ?? true
 
-const takesQueueSlot = (work: Work): boolean => work.kind !== "allocate" && work.kind !== "free"
+const weightless = new Set<Work["kind"]>(["allocate", "free", "wait"])
+
+export const placesOf = (work: Work): number => (weightless.has(work.kind) ? 0 : (work.places ?? 1))
+
+const addDepth = (stream: Stream, places: number): void => {
+  stream.depth += places
+  if (stream.queue !== undefined) stream.queue.depth += places
+}
 
 export class Scheduler {
   /** Simulated microseconds. Each operation adds its cost when it finishes. */
@@ -47,7 +54,7 @@ export class Scheduler {
     if (stream.tail === undefined) stream.head = operation
     else stream.tail.next = operation
     stream.tail = operation
-    if (takesQueueSlot(work)) stream.depth++
+    addDepth(stream, placesOf(work))
     for (const used of work.uses) used.pending++
     this.busy.add(stream)
     this.wake()
@@ -158,7 +165,7 @@ export class Scheduler {
       this.busy.delete(stream)
       if (stream.destroyed) stream.context.streams.delete(stream)
     }
-    if (takesQueueSlot(work)) stream.depth--
+    addDepth(stream, -placesOf(work))
     for (const used of work.uses) used.pending--
     this.clock += work.cost
     mark.time = this.clock

@@ -55,6 +55,9 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     api,
     has: (name) => dispatcher.has(name),
     addressOf: (buffer) => machine.host.addressOf(buffer),
+    heap: machine.host,
+    // The simulated driver ends with its thread.
+    atThreadEnd: () => () => {},
     explain: (status) => dispatcher.explanations.get(status)
   }
 
@@ -62,6 +65,7 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     copier: undefined,
     // Simulated work runs on this thread, so it cannot end while a wait spins.
     spinLimits: { usualMs: 0, afterShortWaitMs: 0 },
+    queues: () => machine.queues,
     preferredCode: "ptx",
     adaptPtx: (ptx) => restampPtx(ptx, machine.version),
     // A test must not depend on what its host has installed.
@@ -81,6 +85,7 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
       await scheduler.settled()
       await backend.releasesSettled?.()
       await scheduler.settled()
+      machine.printed.flush()
       return leaksOf(machine)
     },
     violations: () => [...machine.violations],

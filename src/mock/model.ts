@@ -71,6 +71,10 @@ export interface Work {
   readonly kind: "kernel" | "copy" | "fill" | "graph" | "record" | "wait" | "allocate" | "free"
   readonly description: string
   readonly uses: ReadonlyArray<Usable>
+  /** The places that it takes in a hardware queue; 1 if left out. */
+  readonly places?: number
+  /** For a kernel, the size of its clusters, if its launch gave one. */
+  readonly cluster?: string | undefined
   /** Simulated microseconds. */
   readonly cost: number
   readonly after?: ReadonlyArray<Mark>
@@ -99,11 +103,19 @@ export interface Stream {
   readonly blocking: boolean
   head: Operation | undefined
   tail: Operation | undefined
-  /** Operations that take a place in the launch queue. */
+  /** The places that its operations take in its hardware queue. */
   depth: number
+  /** The hardware queue that it was given when it last became busy. */
+  queue: HardwareQueue | undefined
+  /** Frees that have run, but that no `Synchronize` has shown to their pool. */
+  unseenFrees: Array<{ readonly pool: MemoryPool; readonly bytes: number; readonly time: number }>
   holds: number
   destroyed: boolean
   capture: Capture | undefined
+}
+
+export interface HardwareQueue {
+  depth: number
 }
 
 export interface Node {
@@ -128,19 +140,24 @@ export interface Event {
   readonly timed: boolean
   /** Undefined until it is first recorded. */
   marks: ReadonlyArray<Mark> | undefined
+  /** The streams that it was last recorded on. */
+  streams: ReadonlyArray<Stream>
   captured: { readonly capture: Capture; readonly frontier: ReadonlyArray<number> } | undefined
 }
 
 export interface Graph {
   readonly kind: "graph"
   readonly context: Context
-  readonly nodes: ReadonlyArray<Node>
+  readonly nodes: Array<Node>
+  /** The handles of the nodes that were added one by one, in order. */
+  readonly handles: Array<number>
 }
 
 export interface GraphExec extends Usable {
   readonly kind: "executable graph"
   readonly context: Context
   nodes: ReadonlyArray<Node>
+  launched: boolean
 }
 
 /** A kernel of an image. One that is only machine code may have no known parameter layout. */
@@ -227,6 +244,8 @@ export interface MemoryPool {
   usedBytes: number
   /** What has a free queued. */
   freeingBytes: number
+  /** What is freed, but cannot go back to the device until a `Synchronize` has shown that. */
+  unseenBytes: number
   releaseThreshold: bigint
   destroyed: boolean
 }
@@ -242,6 +261,7 @@ export interface Thread {
   readonly name: "main" | "driver"
   /** Context handles. As on the real driver, one can outlive its context. */
   readonly stack: Array<number>
+  captureMode: number
 }
 
 /** Everything that has a handle. */

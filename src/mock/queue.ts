@@ -3,10 +3,8 @@ import { Status } from "../errors/status.js"
 import { CaptureMode } from "../native/cuda/constants.js"
 import type { Machine } from "./Machine.js"
 import { type Capture, type Context, type Mark, refuse, type Stream, type Work } from "./model.js"
-import { isDone } from "./Scheduler.js"
+import { isDone, placesOf } from "./Scheduler.js"
 
-/** The operation that makes the real driver wait for room. */
-const QUEUE_DEPTH = 1022
 /** NULL, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`. */
 const LAST_BUILT_IN_STREAM = 2
 
@@ -30,6 +28,8 @@ export const makeStream = (machine: Machine, context: Context, priority: number,
     head: undefined,
     tail: undefined,
     depth: 0,
+    queue: undefined,
+    unseenFrees: [],
     holds: 0,
     destroyed: false,
     capture: undefined
@@ -62,11 +62,12 @@ export const forbidInCapture = (stream: Stream, message?: string): void => {
 export const forbidInContextCapture = (machine: Machine, context: Context): void =>
   breakCaptures([...machine.captures].filter((capture) => capture.origin.context === context))
 
-/** For the calls that only a relaxed capture tolerates. */
+/** For the calls that spoil a capture unless it, or the calling thread, is in relaxed mode. */
 export const forbidInStrictCapture = (machine: Machine): void => {
-  if (machine.captures.size === 0) return
+  const { captureMode } = machine.thread
+  if (machine.captures.size === 0 || captureMode === CaptureMode.relaxed) return
   const forbids = ({ mode, thread }: Capture) =>
-    mode === CaptureMode.global || (mode === CaptureMode.threadLocal && thread === machine.thread)
+    thread === machine.thread ? mode !== CaptureMode.relaxed : mode === CaptureMode.global && captureMode === mode
   breakCaptures([...machine.captures].filter(forbids))
 }
 
@@ -93,11 +94,13 @@ export const submit = (machine: Machine, stream: Stream, work: Work): Mark | und
       stream === nullStream ? [...streams].filter((other) => other.blocking && other !== stream) : [nullStream]
     waitFor(machine, stream, tailsOf(others))
   }
-  const before = stream.depth
+  const queues = machine.hardwareQueuesOf(stream.context)
+  if (stream.depth === 0 && placesOf(work) > 0) stream.queue = queues.choose()
+  const before = stream.queue?.depth ?? 0
   const mark = machine.scheduler.enqueue(stream, work)
-  if (stream.depth > before && stream.depth >= QUEUE_DEPTH) {
+  if (placesOf(work) > 0 && before + placesOf(work) >= queues.depth) {
     if (machine.thread !== machine.main) machine.delay = machine.scheduler.settled()
-    else if (stream.depth === QUEUE_DEPTH) machine.blocks(`its stream already has ${before} operations queued`)
+    else if (before < queues.depth) machine.blocks(`its stream's queue already has ${before} operations queued`)
   }
   return mark
 }

@@ -1,4 +1,5 @@
 import type { FaultLocation } from "../errors/details.js"
+import type { Queues } from "./cuda/queues.js"
 import type { CallArgs, CallName, signatures, SlowCall } from "./cuda/signatures.js"
 import type { Installation } from "./ffi/Descriptor.js"
 import type { LoadedLibrary } from "./ffi/NativeLibrary.js"
@@ -26,6 +27,9 @@ export interface Backend {
 
   readonly spinLimits: SpinLimits
 
+  /** The hardware queues that a context has if it is made now. */
+  queues(): Queues
+
   /** The kind of image that source is compiled to for these devices. */
   readonly preferredCode: "cubin" | "ptx"
 
@@ -40,6 +44,9 @@ export interface Backend {
    * finished. A backend that lists leaks awaits it first.
    */
   releasesSettled?: (() => Promise<void>) | undefined
+
+  /** The `Driver` service puts a function here that logs a failed release which no scope is waiting for. */
+  onFailedRelease?: ((what: string, error: unknown) => void) | undefined
 
   /** Stops this backend's threads once pending calls are done. A later `offload` starts its thread again. */
   close(): Promise<void>

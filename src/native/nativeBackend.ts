@@ -2,6 +2,7 @@
 import { availableParallelism } from "node:os"
 import type { Backend, SpinLimits } from "./Backend.js"
 import { cuda } from "./cuda/descriptor.js"
+import { queuesOf } from "./cuda/queues.js"
 import { CopyThreads, defaultCopyThreads, isCopyThreadCount } from "./ffi/copy/CopyThreads.js"
 import { NativeLibrary } from "./ffi/NativeLibrary.js"
 import { probeNccl } from "./nccl/index.js"
@@ -24,6 +25,7 @@ export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}):
   return {
     copier,
     spinLimits: SPIN_LIMITS,
+    queues: () => queuesOf(process.env),
     preferredCode: "cubin",
     adaptPtx: (ptx) => ptx,
     load: () => driver.load(),

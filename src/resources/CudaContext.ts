@@ -104,7 +104,9 @@ export const recordEvent = (context: CudaContext, event: CudaEvent): Effect.Effe
 export const waitEvent = (context: CudaContext, event: CudaEvent): Effect.Effect<void, ResourceError> =>
   runInContext(context, function* (core, caller) {
     refuseInCapture(routeOf(caller), "CudaContext.waitEvent")
-    core.calls.call("cuCtxWaitEvent", core.raw, eventOf(event).rawFor(core))
+    const awaited = eventOf(event)
+    core.calls.call("cuCtxWaitEvent", core.raw, awaited.rawFor(core))
+    for (const stream of core.streams) awaited.noteAwaitedBy(stream)
   })
 
 /** Until the scope closes, kernels of `context` may take buffers of `peer`. Scopes are counted, so they may overlap. */

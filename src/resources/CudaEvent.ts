@@ -8,7 +8,7 @@ import type { ContextImpl } from "../engine/context/Context.js"
 import { refuseInCapture } from "../engine/graph/Recording.js"
 import type { Task } from "../engine/scheduling/task.js"
 import { EventImpl, eventOf } from "../engine/stream/Event.js"
-import { streamFor } from "../engine/stream/Route.js"
+import { admittedStream } from "../engine/stream/Route.js"
 import type { ResourceError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
 import * as Validate from "../errors/validate.js"
@@ -16,8 +16,9 @@ import { EventFlag } from "../native/cuda/constants.js"
 import type { CudaContext } from "./CudaContext.js"
 import { run } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
-import { acquireInContext, inScope, release } from "./internal/lifetime.js"
+import { inScope } from "./internal/lifetime.js"
 import { routeOf } from "./internal/services.js"
+import { acquireInScope } from "./internal/sharedFinalizer.js"
 import { givenEffect } from "./internal/userEffect.js"
 
 export interface CudaEvent extends Pipeable, Inspectable {
@@ -42,12 +43,7 @@ function* create(context: ContextImpl, options: Options): Task<EventImpl> {
 
 /** A new event. Until it is recorded it counts as having happened. */
 export const make = (options: Options = {}): Effect.Effect<CudaEvent, ResourceError, CudaContext | Scope> =>
-  Effect.uninterruptibleMask((restore) =>
-    Effect.acquireRelease(
-      acquireInContext(restore, (context) => create(context, options)),
-      release
-    )
-  ).pipe(warnOfUnknown("CudaEvent.make", options))
+  acquireInScope((context) => create(context, options)).pipe(warnOfUnknown("CudaEvent.make", options))
 
 /** Places the event after the work queued so far on the fiber's stream. */
 export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
@@ -55,9 +51,7 @@ export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
     refuseInCapture(routeOf(caller), "CudaEvent.record")
     const self = eventOf(event)
     self.assertLive()
-    const stream = streamFor(routeOf(caller), self.core)
-    yield* stream.admission.admit()
-    self.recordOn(stream)
+    self.recordOn(yield* admittedStream(routeOf(caller), self.core))
   })
 
 /** Waits until the event has happened. Only the fiber waits. To make the GPU wait, use `CudaStream.waitEvent`. */
@@ -69,16 +63,14 @@ export const synchronize = (event: CudaEvent): Effect.Effect<void, ResourceError
 
 /** Whether the event has happened. */
 export const query = (event: CudaEvent): Effect.Effect<boolean, ResourceError> =>
-  run(function* (caller) {
+  run((caller) => {
     refuseInCapture(routeOf(caller), "CudaEvent.query")
-    const self = eventOf(event)
-    yield* self.ready()
-    return self.core.events.isDone(self.raw)
+    return eventOf(event).hasHappened()
   })
 
 const measurable = (argument: string, event: CudaEvent): EventImpl => {
   const self = eventOf(event, argument)
-  self.assertLive()
+  self.assertLive(`the argument ${argument}`)
   if (!self.timing) throw new ArgumentError(argument, "was made with `timing: false`")
   if (!self.recorded) throw new ArgumentError(argument, "has not been recorded. Call `CudaEvent.record` first")
   return self

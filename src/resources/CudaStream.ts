@@ -8,13 +8,12 @@ import { dual } from "effect/Function"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
-import type { ContextImpl } from "../engine/context/Context.js"
 import { refuseInCapture } from "../engine/graph/Recording.js"
 import { deviceRange } from "../engine/memory/ranges.js"
 import type { Task } from "../engine/scheduling/task.js"
 import { eventOf } from "../engine/stream/Event.js"
 import { borrowStream, createStream } from "../engine/stream/open.js"
-import { recordingOf, streamFor } from "../engine/stream/Route.js"
+import { recordingOf, streamFor, streamsLeftBehind } from "../engine/stream/Route.js"
 import { type StreamImpl, streamOf } from "../engine/stream/Stream.js"
 import { submit } from "../engine/stream/submit.js"
 import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors/CudaError.js"
@@ -26,8 +25,9 @@ import type { DeviceBuffer } from "./DeviceBuffer.js"
 import { type Caller, withCaller } from "./internal/adapter/index.js"
 import { failure, run } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
-import { acquireInContext, bracket, release } from "./internal/lifetime.js"
+import { bracket } from "./internal/lifetime.js"
 import { contextIn, routeOf, withRoute } from "./internal/services.js"
+import { acquireInScope } from "./internal/sharedFinalizer.js"
 import { givenEffect } from "./internal/userEffect.js"
 
 export interface CudaStream extends Pipeable, Inspectable {
@@ -48,12 +48,9 @@ const currentOf = (caller: Caller): StreamImpl => {
   return streamFor(routeOf(caller), context.core)
 }
 
-const scopedStream = (open: (context: ContextImpl) => Task<StreamImpl>) =>
-  Effect.uninterruptibleMask((restore) => Effect.acquireRelease(acquireInContext(restore, open), release))
-
 /** A new stream. It does not wait for the CUDA runtime's default stream. Its work goes on after the scope closes. */
 export const make = (options: Options = {}): Effect.Effect<CudaStream, ResourceError, CudaContext | Scope> =>
-  scopedStream(function* (context) {
+  acquireInScope(function* (context) {
     const stream = yield* createStream(context, options)
     return stream.handOut()
   }).pipe(warnOfUnknown("CudaStream.make", options))
@@ -63,7 +60,7 @@ export const make = (options: Options = {}): Effect.Effect<CudaStream, ResourceE
  * default stream. Closing waits for the work queued here, and never destroys it.
  */
 export const unsafeBorrow = (handle: bigint): Effect.Effect<CudaStream, ResourceError, CudaContext | Scope> =>
-  scopedStream((context) => borrowStream(context, handle))
+  acquireInScope((context) => borrowStream(context, handle))
 
 /** The stream that this fiber's work in the `CudaContext` goes to. */
 export const current: Effect.Effect<CudaStream, ResourceReleased, CudaContext> = run<
@@ -96,7 +93,7 @@ export const use: {
 
 /**
  * Runs the effect on a new stream of its own and, if it succeeds, waits for its work. Finalizers and fibers that
- * outlive the effect go back to the enclosing stream.
+ * outlive the effect go back to the enclosing stream, even in the middle of an operation, and their work stays in order.
  */
 export const isolated = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
@@ -115,6 +112,10 @@ export const isolated = <A, E, R>(
         )
   ).pipe(warnOfUnknown("CudaStream.isolated", options))
 
+function* allIdle(streams: ReadonlyArray<StreamImpl>): Task<void> {
+  for (const stream of streams) yield* stream.waits.untilIdle()
+}
+
 /** Waits for the work queued so far on a stream, by default the fiber's. Only the fiber waits, and it can be interrupted. */
 export const synchronize: {
   (): Effect.Effect<void, ResourceError, CudaContext>
@@ -124,6 +125,9 @@ export const synchronize: {
     try {
       refuseInCapture(routeOf(caller), "CudaStream.synchronize")
       const self = stream === undefined ? currentOf(caller) : streamOf(stream)
+      self.assertLive()
+      const leftBehind = stream === undefined ? streamsLeftBehind(routeOf(caller), self) : undefined
+      if (leftBehind !== undefined) return run(() => allIdle([self, ...leftBehind]))
       return self.waits.becomesIdleAtOnce() ? Exit.void : run(() => self.waits.untilIdle())
     } catch (thrown) {
       return failure(thrown)
@@ -132,11 +136,9 @@ export const synchronize: {
 
 /** Whether everything queued on the stream is done. */
 export const query = (stream: CudaStream): Effect.Effect<boolean, ResourceError> =>
-  run(function* (caller) {
+  run((caller) => {
     refuseInCapture(routeOf(caller), "CudaStream.query")
-    const self = streamOf(stream)
-    yield* self.ready()
-    return self.progress.query()
+    return streamOf(stream).waits.isIdle()
   })
 
 /** Makes later work on the stream wait, on the GPU, for the event as it was last recorded. Buffers need no such help. */
@@ -144,8 +146,9 @@ export const waitEvent = (stream: CudaStream, event: CudaEvent): Effect.Effect<v
   run(function* (caller) {
     refuseInCapture(routeOf(caller), "CudaStream.waitEvent")
     const [self, awaited] = [streamOf(stream), eventOf(event)]
-    yield* self.admission.admit()
+    if (!(yield* self.admission.admit())) self.assertLive()
     self.enqueue("cuStreamWaitEvent", self.raw, awaited.rawFor(self.core), 0)
+    awaited.noteAwaitedBy(self)
   })
 
 /**
@@ -166,7 +169,7 @@ export const unsafeSubmit = (
     const accesses = (["reads", "writes"] as const).flatMap((name) =>
       Array.from(list(name, record("buffers", buffers)[name] ?? []), (buffer, index) => {
         const range = deviceRange(buffer, `${name}[${index}]`)
-        if (range.context.session === context.session) return range.access(name === "writes")
+        if (range.context.session === context.session) return range.access(name === "writes", `${name}[${index}]`)
         throw new ArgumentError(`${name}[${index}]`, "must be on the same driver as the context")
       })
     )
@@ -174,6 +177,7 @@ export const unsafeSubmit = (
       context,
       accesses,
       issue(stream) {
+        context.core.completion.expectPrinting()
         // Counted first, because a function that throws may have queued something.
         stream.progress.count()
         context.session.contextStack.runForeign(context.core.raw, () => enqueue(stream.handle))

@@ -10,14 +10,14 @@ import type { Scope } from "effect/Scope"
 import type { ContextImpl } from "../engine/context/Context.js"
 import type { Allocation } from "../engine/memory/Allocation.js"
 import { borrowMemory } from "../engine/memory/borrow.js"
-import { copy2DCommand, copyCommand, fillCommand } from "../engine/memory/copies.js"
+import { copy2DCommand, copyCommand } from "../engine/memory/copies.js"
 import { bytesPerElement, hostArray, impliedType } from "../engine/memory/elements.js"
+import { fillCommand } from "../engine/memory/fill.js"
 import * as HostCopy from "../engine/memory/hostCopy.js"
 import { PinnedRange } from "../engine/memory/pinned.js"
 import { byteLengthOf, DeviceRange, deviceRange } from "../engine/memory/ranges.js"
 import type { HalfArray } from "../engine/memory/types.js"
 import type { Task } from "../engine/scheduling/task.js"
-import { streamFor } from "../engine/stream/Route.js"
 import { submit } from "../engine/stream/submit.js"
 import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors/CudaError.js"
 import { callback } from "../errors/validate.js"
@@ -26,8 +26,9 @@ import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element
 import { type Caller, withCaller } from "./internal/adapter/index.js"
 import { attempt, failure, run, traced } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
-import { acquireInContext, bracket, release } from "./internal/lifetime.js"
+import { bracket } from "./internal/lifetime.js"
 import { contextIn, routeOf } from "./internal/services.js"
+import { acquireInScope } from "./internal/sharedFinalizer.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
 import { returnedEffect } from "./internal/userEffect.js"
 import type { PinnedBuffer } from "./PinnedBuffer.js"
@@ -44,7 +45,7 @@ export interface DeviceBuffer<out T extends ElementType = ElementType> extends P
 type Acquired<T extends ElementType> = Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope>
 
 const allocate = (context: ContextImpl, caller: Caller, type: ElementType, length: number): Task<Allocation> =>
-  context.core.allocator.allocate(context, streamFor(routeOf(caller), context.core), byteLengthOf(type, length))
+  context.core.allocator.allocate(context, routeOf(caller), byteLengthOf(type, length))
 
 const whole = <T extends ElementType>(allocation: Allocation, type: T, length: number): DeviceBuffer<T> =>
   typedBuffer(new DeviceRange(allocation.context, allocation, allocation.address, type, length))
@@ -53,11 +54,7 @@ const scopedBuffer = <T extends ElementType>(
   type: T,
   length: number,
   obtain: (context: ContextImpl, caller: Caller) => Task<Allocation>
-): Acquired<T> =>
-  Effect.map(
-    Effect.uninterruptibleMask((restore) => Effect.acquireRelease(acquireInContext(restore, obtain), release)),
-    (allocation) => whole(allocation, type, length)
-  )
+): Acquired<T> => Effect.map(acquireInScope(obtain), (allocation) => whole(allocation, type, length))
 
 /** Allocates `length` elements, whose values are whatever the memory last held. */
 export const make = <T extends ElementType>(type: T, length: number): Acquired<T> =>
@@ -81,8 +78,7 @@ export const withTemporary = <T extends ElementType, A, E, R>(
       const context = contextIn(caller)
       callback("use", use)
       context.assertLive()
-      const stream = streamFor(routeOf(caller), context.core)
-      const allocation = context.core.allocator.allocateNow(context, stream, byteLengthOf(type, length))
+      const allocation = context.core.allocator.allocateNow(context, routeOf(caller), byteLengthOf(type, length))
       return allocation ?? context.acquire(allocate(context, caller, type, length))
     },
     (allocation: Allocation) => returnedEffect("use", use(whole(allocation, type, length)))

@@ -10,11 +10,10 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
-import { type KernelImpl, kernelOf } from "../engine/code/Kernel.js"
+import { kernelOf } from "../engine/code/Kernel.js"
+import { launchLater, tryLaunchNow } from "../engine/code/launch.js"
 import { PreparedImpl } from "../engine/code/PreparedLaunch.js"
 import type { LaunchConfig, ParameterLayout } from "../engine/code/types.js"
-import type { Task } from "../engine/scheduling/task.js"
-import { recordingOf, type Route, streamFor } from "../engine/stream/Route.js"
 import type { ResourceError } from "../errors/CudaError.js"
 import { instance } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
@@ -51,21 +50,6 @@ export interface PreparedLaunch extends Pipeable, Inspectable {
   readonly _tag: "PreparedLaunch"
 }
 
-/** A launch that has to wait for the driver or the queue, or that goes into a graph. */
-function* launchLater(
-  route: Route | undefined,
-  kernel: KernelImpl,
-  config: LaunchConfig,
-  args: ReadonlyArray<unknown>
-): Task<void> {
-  const recording = recordingOf(route)
-  if (recording !== undefined) return recording.add([kernel.prepare(config, args)])
-  const stream = streamFor(route, kernel.core)
-  kernel.assertLive()
-  yield* stream.admission.admitLaunch()
-  kernel.launch(stream, config, args)
-}
-
 /**
  * Queues the kernel on the fiber's stream, behind earlier work on its buffers from any stream. It does not wait for
  * the kernel: a fault surfaces at the next wait.
@@ -81,12 +65,7 @@ export const launch = <Args extends ReadonlyArray<unknown>>(
       if (warning !== undefined) return Effect.andThen(warning, launch(kernel, config, ...args))
       const self = kernelOf(kernel)
       const route = routeOf(caller)
-      const stream = streamFor(route, self.core)
-      if (route?.recording !== undefined || !stream.admission.tryAdmitLaunch()) {
-        return run(() => launchLater(route, self, config, args))
-      }
-      self.launch(stream, config, args)
-      return Exit.void
+      return tryLaunchNow(route, self, config, args) ? Exit.void : run(() => launchLater(route, self, config, args))
     } catch (thrown) {
       return failure(thrown)
     }

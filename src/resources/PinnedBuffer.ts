@@ -53,10 +53,7 @@ export const slice = <T extends ElementType>(
 
 /** Waits for every copy queued so far to or from the buffer. The array may then be read and written. */
 export const synchronize = (buffer: PinnedBuffer): Effect.Effect<void, ResourceError> =>
-  run(function* (caller) {
+  run((caller) => {
     refuseInCapture(routeOf(caller), "PinnedBuffer.synchronize")
-    const self = pinnedRange(buffer)
-    self.assertLive()
-    self.context.core.health.assertNotFaulted()
-    for (const [stream, sequence] of self.resource.usage.pending()) yield* stream.waits.reach(sequence)
+    return pinnedRange(buffer).synchronize()
   })

@@ -88,6 +88,7 @@ conformance("contexts", ({ bare, test }) => {
       })
       yield* refuses(CudaContext.make(device, { coredump: untyped(1) }), "coredump")
 
+      expect(yield* PrimaryContext.getAllFlags(device)).toMatchObject({ scheduling: "auto", coredump: false })
       // The primary context is inactive, so no core dump is armed.
       for (const [name, bit] of Object.entries(ContextFlag)) {
         if (bit === ContextFlag.schedulingMask || bit === ContextFlag.mapHost) continue

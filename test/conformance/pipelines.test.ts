@@ -2,7 +2,8 @@
 import { expect } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { CudaContext, CudaStream, Device, DeviceBuffer, Kernel, PinnedBuffer, Pipeline } from "effect-cuda"
-import { conformance, loadKernels, one, read } from "../support/conformance.js"
+import { conformance, loadKernels, one, onMock, read, untyped } from "../support/conformance.js"
+import { isEffect3 } from "../support/effect.js"
 
 const items = [1, 2, 3, 4, 5, 6, 7]
 
@@ -50,3 +51,12 @@ conformance("pipelines", ({ test }) => {
       expect(used).toEqual(new Set(contexts.map(({ id }) => id)))
     }))
 })
+
+if (isEffect3) {
+  onMock().test("a pipeline takes an effect as its stream, as Effect 3 does", () =>
+    Effect.gen(function* () {
+      const double = Pipeline.ring({ setup: Effect.void, run: (item: number) => Effect.succeed(2 * item) })
+      expect([...(yield* Stream.runCollect(double(untyped(Effect.succeed(21)))))]).toEqual([42])
+    })
+  )
+}

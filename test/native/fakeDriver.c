@@ -107,3 +107,6 @@ int cuMemPoolGetAttribute(void *pool, int attribute, unsigned char *value) {
   for (int i = 0; i < 4; i++) value[i] += attribute;
   return 0;
 }
+
+// It reads the memory, so it crashes if that was freed first.
+int cuMemHostUnregister(unsigned char *address) { return RECORD("unregistered %u", *address); }

@@ -35,6 +35,9 @@ template <class Kind, class T> constexpr bool pointsTo = false;
 template <class Kind, class T> constexpr bool pointsTo<Kind, T *> = Kind::template fits<T>;
 template <class Kind> KIND(out, (pointsTo<Kind, T>));
 
+// A string that the library owns comes back as its address.
+template <> constexpr bool pointsTo<k_handle, const char **> = true;
+
 template <class... Kinds> struct call {
   template <class Status, class... Parameters> static constexpr bool fits(Status (*)(Parameters...)) {
     if constexpr (enumeration<Status>() && sizeof...(Kinds) == sizeof...(Parameters)) return (Kinds::template fits<Parameters> && ...);

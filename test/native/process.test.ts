@@ -73,6 +73,9 @@ describeFake("in a process of its own", ({ build, directory }) => {
   it("works inside workers that come and go, and keeps the library loaded", async () =>
     expect(await run("workers")).toBe("0 1 2 3 4 5"))
 
+  it("makes a terminated worker's last calls before its memory is freed, unless they were called off", async () =>
+    expect(await run("lastCalls")).toBe("unregistered 7"))
+
   it("searches with the system's loader, and takes a stub only as a last resort", async (context) => {
     if (process.platform !== "linux") context.skip("the search by soname is Linux's")
     const flags = ["-Wl,-soname,libcuda.so.1"]

@@ -119,6 +119,29 @@ const scenarios = {
 
   inWorker: async () => count((await running()).backend),
 
+  async lastCalls() {
+    const worker = new Worker(new URL(import.meta.url), { argv: ["withLastCalls", from, library] })
+    await once(worker, "message")
+    await worker.terminate()
+    const text = Buffer.alloc(256)
+    const { api } = await (await makeBackend()).load()
+    api.cuDeviceGetName(text, text.length, 0)
+    return text.toString("utf8", 0, text.indexOf(0))
+  },
+
+  /** The hooks run newest first, so the one that is called off would be the last to be heard from. */
+  async withLastCalls() {
+    const loaded = await (await makeBackend()).load()
+    // Memory this large is unmapped when it is freed.
+    const memory = new Uint8Array(2 ** 26)
+    memory.set([9, 7])
+    const address = loaded.addressOf(memory.buffer)
+    const callOff = loaded.atThreadEnd("cuMemHostUnregister", address)
+    loaded.atThreadEnd("cuMemHostUnregister", address + 1)
+    callOff()
+    setInterval(() => memory, 1000)
+  },
+
   path: async () =>
     (await makeBackend()).load().then(
       ({ path }) => path,

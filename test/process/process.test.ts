@@ -3,7 +3,7 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { fileURLToPath } from "node:url"
 import { expect, it } from "@effect/vitest"
-import { onBothDrivers } from "../support/drivers.js"
+import { describeGpu, onBothDrivers } from "../support/drivers.js"
 import { INTERRUPTED_STATUS } from "../support/effect.js"
 
 const runProgram = async (name: string, args: ReadonlyArray<string>, signal?: NodeJS.Signals) => {
@@ -40,8 +40,24 @@ onBothDrivers("a process", ({ name }) => {
     })
   })
 
+  it("has a kernel's printf out when any wait for it ends", slow, async () => {
+    const waits = ["stream", "stream, later", "borrowed stream", "isolated", "context", "event", "download", "pinned"]
+    expect(await runProgram("printf", [name])).toEqual({ code: 0, lines: waits.flatMap((wait) => ["kernel", wait]) })
+  })
+
   it("uses the library from several worker threads at once", slow, async () => {
     const results = [1, 2, 3, 4].map((value) => ({ bound: true, result: [value, value], exit: 0 }))
     expect(await runProgram("workers", [name])).toEqual({ code: 0, lines: [{ results, mainBound: false }] })
+  })
+})
+
+describeGpu("threads that share a driver, which the mock's never do,", () => {
+  it("copy after others were terminated, which leave no freed memory registered", slow, async () => {
+    const workers = Array.from({ length: 15 }, () => "14 CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED")
+    expect(await runProgram("terminated", ["native"])).toEqual({ code: 0, lines: [{ workers, main: [14, 14, 14] }] })
+  })
+
+  it("build graphs while another waits for the context", slow, async () => {
+    expect(await runProgram("captures", ["native"])).toEqual({ code: 0, lines: [{ waits: 300 }] })
   })
 })

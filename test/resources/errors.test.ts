@@ -4,6 +4,7 @@ import {
   ContextCache,
   Cuda,
   CudaContext,
+  CudaEvent,
   CudaError,
   CudaGraph,
   CudaStream,
@@ -161,8 +162,8 @@ describe("a failure to read or restore the binding", () => {
     Effect.gen(function* () {
       yield* MockDriver.fail({ call: "cuCtxPopCurrent", code: "UNKNOWN" })
       yield* MockDriver.fail({ call: "cuCtxSetCurrent", code: "UNKNOWN" })
-      yield* fails(CudaStream.make(), "DriverRuntimeFailure", { call: "cuCtxPopCurrent_v2" })
-      expect((yield* MockDriver.leaks).filter(({ kind }) => kind === "stream")).toHaveLength(1)
+      yield* fails(CudaEvent.make(), "DriverRuntimeFailure", { call: "cuCtxPopCurrent_v2" })
+      expect((yield* MockDriver.leaks).filter(({ kind }) => kind === "event")).toEqual([])
     }))
 })
 
@@ -229,11 +230,9 @@ describe("a reset by other native code", () => {
       yield* MockDriver.clearCalls
       yield* before.close
       // Pool memory belongs to the device and outlives a reset. Everything else is gone, and gets no call.
-      expect((yield* MockDriver.calls).map(({ name }) => name).filter((name) => !name.includes("Get"))).toEqual([
-        "cuMemFree_v2",
-        "cuMemPoolDestroy",
-        "cuDevicePrimaryCtxRelease_v2"
-      ])
+      expect((yield* MockDriver.calls).map(({ name }) => name).filter((name) => !/Get|CaptureMode/.test(name))).toEqual(
+        ["cuMemFree_v2", "cuMemPoolDestroy", "cuDevicePrimaryCtxRelease_v2"]
+      )
       yield* fails(Kernel.launch(stale[0].noop, one), "ResourceReleased")
       yield* Kernel.launch(fresh[0].increment, one, fresh[1], 1)
       expect(yield* read(fresh[1])).toEqual([3])

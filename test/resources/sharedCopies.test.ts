@@ -4,30 +4,29 @@ import { Effect, Layer } from "effect"
 import { Cuda, DeviceBuffer, Driver } from "effect-cuda"
 import { makeMockBackend } from "../../src/mock/index.js"
 import type { Backend } from "../../src/native/Backend.js"
+import type { HostHeap } from "../../src/native/ffi/hostHeap.js"
 import { fails } from "../support/conformance.js"
 import { itScopedLive } from "../support/effect.js"
 
 const withCopier = (before: (bytes: number) => void, readyAfter = 0) => {
   const mock = makeMockBackend()
-  const buffers = new Map<number, ArrayBufferLike>()
-  const view = (address: number, bytes: number) => {
-    const [base, buffer] = [...buffers].find(([at, { byteLength }]) => address >= at && address < at + byteLength)!
-    return new Uint8Array(buffer, address - base, bytes)
-  }
   let asked = 0
+  let heap: HostHeap
   const backend: Backend = {
     ...mock,
     copier: {
       warm: () => asked++ >= readyAfter,
-      copy: (target, source, bytes) => (before(bytes), view(target, bytes).set(view(source, bytes)))
+      copy(target, source, bytes) {
+        before(bytes)
+        const data = new Uint8Array(bytes)
+        heap.read(source, data)
+        heap.write(target, data)
+      }
     },
-    load: async () => {
+    async load() {
       const library = await mock.load()
-      const addressOf = (buffer: ArrayBufferLike) => (
-        buffers.set(library.addressOf(buffer), buffer),
-        library.addressOf(buffer)
-      )
-      return { ...library, addressOf }
+      heap = library.heap
+      return library
     }
   }
   return Layer.provide(Cuda.layer(), Layer.succeed(Driver.Driver, { _tag: "Driver", backend }))

@@ -149,6 +149,7 @@ export const examples = (the: Fixtures): Readonly<Record<string, ReadonlyArray<u
     "Half.decode": ["f16", new Uint16Array(2)],
     "Half.encode": ["f16", [1, 2]],
     "Kernel.cover": [1000, 256],
+    "Kernel.driverName": [kernel],
     "Kernel.fromSource": [SOURCE, "noop", [Param.i32], compile],
     "Kernel.fromSourceFile": [the.sourceFile, "noop", [Param.i32], compile],
     "Kernel.get": [module, "take", the.signature],

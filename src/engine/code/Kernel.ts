@@ -2,6 +2,7 @@
 import { Status } from "../../errors/status.js"
 import { ArgumentError, PlainError } from "../../errors/thrown.js"
 import { instance, mustBe } from "../../errors/validate.js"
+import type { CallName } from "../../native/cuda/signatures.js"
 import { FunctionAttribute, Limit } from "../../native/cuda/constants.js"
 import { DeviceAttribute } from "../../native/cuda/deviceAttributes.js"
 import type { ContextImpl } from "../context/Context.js"
@@ -10,7 +11,7 @@ import { DeviceRange } from "../memory/ranges.js"
 import { PublicObject } from "../PublicObject.js"
 import type { Task } from "../scheduling/task.js"
 import type { Access } from "../stream/Command.js"
-import { launchWeight } from "../stream/QueueLimit.js"
+import { ARGUMENT_BYTES_PER_PLACE } from "../stream/QueueLimit.js"
 import { LAST_IMPLICIT_HANDLE, type StreamImpl } from "../stream/Stream.js"
 import type { Usage } from "../stream/Usage.js"
 import { LaunchBlock, type Shape } from "./LaunchBlock.js"
@@ -26,13 +27,18 @@ export class KernelImpl extends PublicObject implements Pointers {
   readonly core: Core
   readonly handle: bigint
   readonly parameters: ReadonlyArray<ParameterLayout> | undefined
+  readonly argumentBytes: number
+  /** How many places a launch takes in the driver's queue. */
+  readonly weight: number
+  /** The index of the argument that is being packed. */
+  argumentIndex = 0
   private readonly shape: Shape
   private readonly block: LaunchBlock
   /** The buffers among the latest arguments. These arrays are reused, so a launch allocates nothing. */
   private readonly buffers: Array<DeviceRange> = []
   private readonly writes: Array<boolean> = []
+  private readonly argumentIndexes: Array<number> = []
   private bufferCount = 0
-  private readonly weight: number
   private readonly codeUsage: Usage
 
   constructor(
@@ -60,7 +66,9 @@ export class KernelImpl extends PublicObject implements Pointers {
       maxThreads
     }
     this.block = this.newBlock()
-    this.weight = launchWeight(signature.reduce((sum, { size }) => sum + size, 0))
+    this.argumentBytes = signature.reduce((sum, { size }) => sum + size, 0)
+    this.weight = 1 + Math.floor(this.argumentBytes / ARGUMENT_BYTES_PER_PLACE)
+    if (owner.symbols.mayPrint()) this.core.completion.expectPrinting()
   }
 
   /**
@@ -76,7 +84,7 @@ export class KernelImpl extends PublicObject implements Pointers {
 
   assertLive(): void {
     if (this.owner.ended === undefined && this.context.ended === undefined) return
-    this.owner.assertLive()
+    this.owner.assertLive(`the owner of the kernel ${this.name}`)
     this.context.assertLive()
   }
 
@@ -93,8 +101,9 @@ export class KernelImpl extends PublicObject implements Pointers {
     if (value.type !== layout.element && layout.element !== undefined) {
       throw new ArgumentError("", `must be a buffer of ${layout.element}, but got one of ${value.type}`)
     }
-    if (value.resource.ended !== undefined) value.assertLive()
+    if (value.resource.ended !== undefined) value.assertLive(this.argumentName(this.argumentIndex))
     if (value.context !== this.context) this.assertReaches(value, "")
+    this.argumentIndexes[this.bufferCount] = this.argumentIndex
     this.buffers[this.bufferCount] = value
     this.writes[this.bufferCount++] = layout.writes || value.isVariable
     return value.raw
@@ -102,12 +111,17 @@ export class KernelImpl extends PublicObject implements Pointers {
 
   /**
    * Checks, packs and queues one launch that the stream has just admitted. It orders the buffers as `issue` does for a
-   * `Command`, but makes no objects.
+   * `Command`, but makes no objects. It gives false, having queued nothing, if they need more than ordering.
    */
-  launch(stream: StreamImpl, config: LaunchConfig, args: ReadonlyArray<unknown>): void {
-    const { block, buffers, writes } = this
+  tryLaunch(stream: StreamImpl, config: LaunchConfig, args: ReadonlyArray<unknown>): boolean {
+    const { block, buffers, core, writes } = this
     this.write(block, config, args)
     const count = this.bufferCount
+    for (let index = 0; index < count; index++) {
+      const { usage } = buffers[index] as DeviceRange
+      if (!usage.isUnclaimed(writes[index] === true) || !usage.isSettledFor(core)) return false
+    }
+    if (!this.codeUsage.isUnclaimed(false) || !this.codeUsage.isSettledFor(core)) return false
     for (let index = 0; index < count; index++) {
       ;(buffers[index] as DeviceRange).usage.before(stream, writes[index] === true)
     }
@@ -117,6 +131,7 @@ export class KernelImpl extends PublicObject implements Pointers {
     for (let index = 0; index < count; index++) {
       ;(buffers[index] as DeviceRange).usage.after(stream, writes[index] === true)
     }
+    return true
   }
 
   /** A launch that keeps its own copy of the arguments. */
@@ -124,10 +139,18 @@ export class KernelImpl extends PublicObject implements Pointers {
     const block = this.newBlock()
     this.write(block, config, args)
     const accesses = this.buffers.slice(0, this.bufferCount).map((buffer, index): Access => {
-      const access = buffer.access(this.writes[index] === true)
-      return buffer.context === this.context ? access : { ...access, check: () => this.assertReaches(buffer, "args") }
+      const access = buffer.access(
+        this.writes[index] === true,
+        this.argumentName(this.argumentIndexes[index] as number)
+      )
+      return buffer.context === this.context
+        ? access
+        : { ...access, checkPeerAccess: () => this.assertReaches(buffer, "args") }
     })
-    return new PreparedImpl(this, block, [{ resource: this.owner, writes: false, context: this.context }, ...accesses])
+    return new PreparedImpl(this, block, [
+      { resource: this.owner, writes: false, check: () => this.assertLive() },
+      ...accesses
+    ])
   }
 
   /** The driver call of a launch. The block is written, and the stream is ordered behind the work that it needs. */
@@ -142,9 +165,23 @@ export class KernelImpl extends PublicObject implements Pointers {
     stream.progress.count(this.weight)
   }
 
+  /** Finds the best words for the failure of a call that launches the kernel, or adds it to a graph. */
+  checkLaunch(call: CallName, block: LaunchBlock, status: number): void {
+    if (status === Status.INVALID_VALUE && block.sharedBytes > 0) {
+      const limit = this.attribute(FunctionAttribute.maxDynamicSharedBytes)
+      const expected = `at most ${limit} for ${this.name}, unless \`Kernel.setAttribute\` raises maxDynamicSharedBytes`
+      if (block.sharedBytes > limit) throw mustBe("sharedBytes", expected, block.sharedBytes)
+    }
+    this.core.calls.check(call, status)
+  }
+
   toJSON() {
     const signature = this.signature.map(({ label }) => label)
     return { _id: this._tag, name: this.name, signature, owner: this.owner._tag }
+  }
+
+  private argumentName(index: number): string {
+    return `args[${index}] of ${this.name}`
   }
 
   private write(block: LaunchBlock, config: LaunchConfig, args: ReadonlyArray<unknown>): void {
@@ -156,19 +193,14 @@ export class KernelImpl extends PublicObject implements Pointers {
       this.assertOffers(DeviceAttribute.clusterLaunch, "clusters (compute capability 9.0)")
   }
 
-  /** Tries again with the context bound if that may help, and otherwise finds the best words for the failure. */
+  /** Tries again with the context bound if that may help. */
   private recover(block: LaunchBlock, first: number): void {
     const status = this.core.calls.retryInContext(
       "cuLaunchKernelEx",
       [block.configAddress, this.raw, block.tableAddress, 0],
       first
     )
-    if (status === Status.INVALID_VALUE && block.sharedBytes > 0) {
-      const limit = this.attribute(FunctionAttribute.maxDynamicSharedBytes)
-      const expected = `at most ${limit} for ${this.name}, unless \`Kernel.setAttribute\` raises maxDynamicSharedBytes`
-      if (block.sharedBytes > limit) throw mustBe("sharedBytes", expected, block.sharedBytes)
-    }
-    this.core.calls.check("cuLaunchKernelEx", status)
+    this.checkLaunch("cuLaunchKernelEx", block, status)
   }
 
   private assertOffers(attribute: number, feature: string): void {

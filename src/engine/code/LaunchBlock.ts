@@ -91,7 +91,7 @@ export class LaunchBlock {
     return this.view.getUint32(SHARED, true)
   }
 
-  write(config: LaunchConfig, args: ReadonlyArray<unknown>, pointers: Pointers): void {
+  write(config: LaunchConfig, args: ReadonlyArray<unknown>, pointers: Pointers & { argumentIndex: number }): void {
     const { offsets, shape, view } = this
     this.writeConfig(config)
     const { signature } = shape
@@ -101,6 +101,7 @@ export class LaunchBlock {
     let index = 0
     try {
       for (; index < signature.length; index++) {
+        pointers.argumentIndex = index
         pack(view, offsets[index] as number, signature[index] as Layout, args[index], pointers)
       }
     } catch (error) {
@@ -108,8 +109,40 @@ export class LaunchBlock {
     }
   }
 
+  /** The launch's attributes: for each, its id and the address of its value. */
+  attributes(): Array<readonly [id: number, value: number]> {
+    const { at: field, size } = Struct.CUlaunchAttribute
+    return Array.from({ length: this.attributeCount }, (_, index) => {
+      const offset = ATTRIBUTES + size * index
+      return [this.view.getUint32(offset + field.id, true), this.configAddress + offset + field.value]
+    })
+  }
+
+  /** It compares bytes, so each block must have been written only once. */
+  hasSameAttributes(other: LaunchBlock): boolean {
+    if (this.attributeCount + other.attributeCount === 0) return true
+    const bytesOf = ({ view }: LaunchBlock) => Buffer.from(view.buffer, ATTRIBUTES, TABLE - ATTRIBUTES)
+    return bytesOf(this).equals(bytesOf(other))
+  }
+
+  /** Describes the launch, all but its attributes, in a `CUDA_KERNEL_NODE_PARAMS_v2`. */
+  writeNode(node: DataView, kernel: number): void {
+    const { at: field } = Struct.CUDA_KERNEL_NODE_PARAMS_v2
+    writeU64(node, field.func, kernel)
+    for (let axis = 0; axis < 12; axis += 4) {
+      node.setUint32(field.gridDimX + axis, this.view.getUint32(GRID + axis, true), true)
+      node.setUint32(field.blockDimX + axis, this.view.getUint32(BLOCK + axis, true), true)
+    }
+    node.setUint32(field.sharedMemBytes, this.sharedBytes, true)
+    writeU64(node, field.kernelParams, this.tableAddress)
+  }
+
   setStream(stream: number): void {
     if (stream !== this.stream) writeU64(this.view, STREAM, (this.stream = stream))
+  }
+
+  private get attributeCount(): number {
+    return this.view.getUint32(ATTRIBUTE_COUNT, true)
   }
 
   private writeConfig(config: LaunchConfig): void {

@@ -22,6 +22,8 @@ import { findVariable } from "./variable.js"
 export class LibraryImpl extends Resource {
   readonly _tag = "CudaLibrary"
   readonly handle: bigint
+  /** Counts the changes to its kernels' attributes. */
+  settingsVersion = 0
   readonly symbols: Symbols
 
   constructor(

@@ -23,6 +23,8 @@ export interface CompilerOutput {
 export class ModuleImpl extends ContextResource {
   readonly _tag = "CudaModule"
   readonly handle: bigint
+  /** Counts the changes to its kernels' attributes. */
+  settingsVersion = 0
 
   constructor(
     readonly context: ContextImpl,

@@ -1,4 +1,5 @@
 import type { ContextImpl } from "../context/Context.js"
+import type { GraphBuilder } from "../graph/GraphBuilder.js"
 import { PublicObject } from "../PublicObject.js"
 import type { Access, Command } from "../stream/Command.js"
 import type { StreamImpl } from "../stream/Stream.js"
@@ -9,6 +10,8 @@ import type { LaunchBlock } from "./LaunchBlock.js"
 export class PreparedImpl extends PublicObject implements Command {
   readonly _tag = "PreparedLaunch"
   readonly context: ContextImpl
+  readonly weight: number
+  private readonly settingsVersion: number
 
   constructor(
     readonly kernel: KernelImpl,
@@ -17,10 +20,28 @@ export class PreparedImpl extends PublicObject implements Command {
   ) {
     super()
     this.context = kernel.context
+    this.weight = kernel.weight
+    this.settingsVersion = kernel.owner.settingsVersion
   }
 
   issue(stream: StreamImpl): void {
     this.kernel.enqueue(stream, this.block)
+  }
+
+  /** A graph's launch gets the kernel's attributes as they are now, not as they were when it was prepared. */
+  forGraph(): PreparedImpl {
+    const isCurrent = this.settingsVersion === this.kernel.owner.settingsVersion
+    return isCurrent ? this : new PreparedImpl(this.kernel, this.block, this.accesses)
+  }
+
+  addTo(graph: GraphBuilder): void {
+    graph.addKernel(this.kernel, this.block)
+  }
+
+  /** Whether the two are sure to group their blocks in the same way. A kernel can have a cluster size of its own. */
+  hasSameClusters({ block, kernel, settingsVersion }: PreparedImpl): boolean {
+    const sameKernel = kernel.owner === this.kernel.owner && kernel.raw === this.kernel.raw
+    return sameKernel && settingsVersion === this.settingsVersion && this.block.hasSameAttributes(block)
   }
 
   toJSON() {

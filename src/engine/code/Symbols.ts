@@ -1,6 +1,7 @@
 /** The names in loaded code, as far as its images tell. */
 import type { Image } from "../../compiler/image/index.js"
 import { explainMissingKernel } from "../../compiler/image/index.js"
+import { asBuffer } from "../../compiler/image/steps.js"
 import { describeCall } from "../../errors/classify.js"
 import { Status } from "../../errors/status.js"
 import { CallError, PlainError } from "../../errors/thrown.js"
@@ -11,7 +12,16 @@ import { parameterCount } from "./parameterCount.js"
 /** Maps C++ name expressions, such as `scale<float>`, to the symbols that the compiler lowered them to. */
 export type Aliases = ReadonlyMap<string, string>
 
+/** Searching a larger image would hold up the event loop. */
+const MAX_SEARCHED_BYTES = 4 * 2 ** 20
+
+/** A kernel's `printf` calls the driver's `vprintf`. A fatbin may be compressed, so its bytes do not tell. */
+const mayPrint = ({ bytes, kind }: Image): boolean =>
+  kind === "fatbin" || bytes.length > MAX_SEARCHED_BYTES || asBuffer(bytes).includes("vprintf")
+
 export class Symbols {
+  private prints: boolean | undefined
+
   constructor(
     private readonly images: ReadonlyArray<Image>,
     private readonly aliases: Aliases = new Map()
@@ -21,6 +31,10 @@ export class Symbols {
   resolve(name: unknown): string {
     const checked = symbolName("name", name)
     return this.aliases.get(checked) ?? checked
+  }
+
+  mayPrint(): boolean {
+    return (this.prints ??= this.images.some(mayPrint))
   }
 
   parameterCount(name: string): number | undefined {

@@ -8,7 +8,7 @@ import { JitInput } from "../../native/cuda/constants.js"
 import type { CallArgs, CallName } from "../../native/cuda/signatures.js"
 import type { Out } from "../../native/ffi/signature.js"
 import type { ContextImpl } from "../context/Context.js"
-import { Job } from "../scheduling/Job.js"
+import { cleanUp } from "../failedReleases.js"
 import type { Task } from "../scheduling/task.js"
 import { loadFailure, readImage } from "./images.js"
 import { JitBlock } from "./JitBlock.js"
@@ -52,7 +52,7 @@ export function* link(context: ContextImpl, inputs: ReadonlyArray<ImageInput>, o
     yield* step("cuModuleLoadDataEx", [module, linked[0], 0, 0, 0])
   } finally {
     // The linker's state is host memory only, so a failure to free it is no reason to lose the module.
-    yield* new Job(calls.slow("cuLinkDestroy", linker)).settled()
+    yield* cleanUp(device.backend, "linker", calls.slow("cuLinkDestroy", linker))
   }
   return new ModuleImpl(context, module[0], new Symbols(images), jit.infoLog)
 }

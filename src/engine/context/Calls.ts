@@ -9,13 +9,16 @@
  *
  * A call that is made here needs the pacer unlocked, or it would block behind the driver thread.
  */
-import { released } from "../../errors/classify.js"
+import { released } from "../../errors/released.js"
 import { Status } from "../../errors/status.js"
 import type { CallArgs, CallName, QuickCall } from "../../native/cuda/signatures.js"
 import type { Out } from "../../native/ffi/signature.js"
 import type { Task } from "../scheduling/task.js"
 import type { Core } from "./Core.js"
 import { type Inputs, type ReadingCall, withOut } from "./outParameter.js"
+
+const isAboutContext = (status: number): boolean =>
+  status === Status.INVALID_CONTEXT || status === Status.INVALID_HANDLE || status === Status.CONTEXT_IS_DESTROYED
 
 export class Calls {
   constructor(private readonly core: Core) {}
@@ -41,9 +44,14 @@ export class Calls {
 
   /** Older drivers want the context current even when a handle implies it. `status` is what the first try gave. */
   retryInContext<N extends QuickCall>(name: N, args: CallArgs<N>, status: number): number {
-    const aboutContext =
-      status === Status.INVALID_CONTEXT || status === Status.INVALID_HANDLE || status === Status.CONTEXT_IS_DESTROYED
-    return aboutContext ? this.statusInContext(name, args) : status
+    return this.retryIfAboutContext(status, () => this.core.session.status(name, args))
+  }
+
+  /** The same for any call. If other native code has reset the context, its dead handles get no second try. */
+  retryIfAboutContext(status: number, call: () => number): number {
+    if (!isAboutContext(status)) return status
+    const { health, raw, session } = this.core
+    return health.exists() ? session.contextStack.runOwn(raw, call) : Status.CONTEXT_IS_DESTROYED
   }
 
   statusInContext<N extends QuickCall>(name: N, args: CallArgs<N>): number {

@@ -1,6 +1,7 @@
 /** One hold on a context: a creation, a retain or a borrow. It owns the resources that were acquired through it. */
-import { released } from "../../errors/classify.js"
+import { released } from "../../errors/released.js"
 import { instance } from "../../errors/validate.js"
+import { logIfFails } from "../failedReleases.js"
 import { PublicObject } from "../PublicObject.js"
 import type { Ending, Owner, Releasable, Resource } from "../Resource.js"
 import { Job, type JobSet } from "../scheduling/Job.js"
@@ -60,14 +61,13 @@ export class ContextImpl extends PublicObject implements Owner {
     return this.jobs.add(new Job(this.releaseIfClosed(task)))
   }
 
-  /** Ends use, and starts to release the children, newest first. */
-  end(ending: Ending): Array<Job<void>> {
+  /** Ends use, and releases the children, newest first. The job gives the failures of those releases. */
+  end(ending: Ending): Job<Array<unknown>> {
     if (this.ended === undefined) totals.liveResources.add(-1)
     this.ended ??= ending
-    const forChildren = ending === "its scope closed" ? "its context was closed" : ending
-    return Array.from(this.children)
-      .reverse()
-      .flatMap((child) => child.release(forChildren) ?? [])
+    return this.jobs.add(
+      new Job(this.releaseChildren(ending === "its scope closed" ? "its context was closed" : ending))
+    )
   }
 
   /** Gives up the hold. It returns the failures to log, to the first caller alone. */
@@ -104,9 +104,25 @@ export class ContextImpl extends PublicObject implements Owner {
   /** The hold may close while `task` waits. What the task then makes has no owner, so it is released here. */
   private *releaseIfClosed<A extends Releasable>(task: Task<A>): Task<A> {
     const resource = yield* task
-    if (this.ended !== undefined) resource.release("its context was closed")
+    if (this.ended !== undefined)
+      logIfFails(this.device.backend, resource.kind, resource.release("its context was closed"))
     this.assertLive()
     return resource
+  }
+
+  private *releaseChildren(ending: Ending): Task<Array<unknown>> {
+    const children = Array.from(this.children).reverse()
+    this.children.clear()
+    for (const child of children) child.endUse(ending)
+    const releases: Array<Job<void>> = []
+    for (const child of children) {
+      // After a reset the handles are dead, and releasing them makes no call.
+      if (!this.core.health.lost) yield* this.session.pacer.yieldIfOverdue()
+      const job = child.release(ending)
+      if (job !== undefined) releases.push(job)
+    }
+    for (const job of releases) yield* job.settled()
+    return releases.filter((job) => job.state === "failed").map((job) => job.error)
   }
 
   private *giveUp(): Task<Array<unknown>> {
@@ -117,12 +133,7 @@ export class ContextImpl extends PublicObject implements Owner {
     if (!endsContext) core.backend = otherHold.device.backend
     const teardown = endsContext ? new Job(core.teardown.close("its context was closed")) : undefined
 
-    const failures: Array<unknown> = []
-    for (const job of releases) {
-      yield* job.settled()
-      if (job.state === "failed") failures.push(job.error)
-    }
-    if (teardown !== undefined) failures.push(...(yield* teardown.join()))
+    const failures = (yield* releases.join()).concat(teardown === undefined ? [] : yield* teardown.join())
     core.holds.delete(this)
     const alreadyDestroyed = this.ownership === "explicit" && core.health.lost
     try {

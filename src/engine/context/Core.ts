@@ -4,9 +4,12 @@ import { Staging } from "../memory/Staging.js"
 import { JobSet } from "../scheduling/Job.js"
 import type { Pacer } from "../scheduling/Pacer.js"
 import { EventPool } from "../stream/EventPool.js"
+import { HostResults } from "../stream/HostResults.js"
 import { QueueLimit } from "../stream/QueueLimit.js"
 import { StreamImpl } from "../stream/Stream.js"
+import { StreamPool } from "../stream/StreamPool.js"
 import { Calls } from "./Calls.js"
+import { Completion } from "./Completion.js"
 import type { ContextImpl } from "./Context.js"
 import type { DeviceImpl } from "./Device.js"
 import { Health } from "./Health.js"
@@ -19,6 +22,7 @@ export class Core {
   readonly pacer: Pacer
   readonly health: Health
   readonly calls = new Calls(this)
+  readonly completion = new Completion(this)
   readonly teardown = new Teardown(this)
   /** Each creation, retain or borrow of the context that has not been given up. */
   readonly holds = new Set<ContextImpl>()
@@ -29,6 +33,8 @@ export class Core {
   readonly stream: StreamImpl
   readonly queueLimit: QueueLimit
   readonly events = new EventPool(this)
+  readonly hostResults = new HostResults()
+  readonly spareStreams = new StreamPool(this)
   readonly allocator = new Allocator(this)
   readonly staging = new Staging(this)
   /** The contexts whose memory this one may reach. */
@@ -42,12 +48,13 @@ export class Core {
     /** The `CUcontext`. */
     readonly raw: number,
     /** Unlike the handle, this is never given to another context. */
-    readonly id: number
+    readonly id: number,
+    streamHandle: number
   ) {
     this.pacer = session.pacer
     this.health = new Health(this, (ending) => this.teardown.abandon(ending))
-    this.queueLimit = new QueueLimit(this.streams, this.pacer)
-    this.stream = StreamImpl.create(this, undefined, 0)
+    this.queueLimit = new QueueLimit(session, backend.queues())
+    this.stream = new StreamImpl(this, undefined, streamHandle, 0, false)
     session.cores.add(this)
   }
 }

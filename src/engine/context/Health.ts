@@ -1,5 +1,6 @@
 /** Whether a driver context can still take calls. Other native code can reset it, and a kernel can fault its device. */
-import { describeCall, released } from "../../errors/classify.js"
+import { describeCall } from "../../errors/classify.js"
+import { released } from "../../errors/released.js"
 import { isSticky, Status } from "../../errors/status.js"
 import { CallError, PlainError } from "../../errors/thrown.js"
 import type { CallName } from "../../native/cuda/signatures.js"
@@ -37,6 +38,16 @@ export class Health {
 
   get fault(): PlainError | undefined {
     return this.session.faults.get(this.core.device.ordinal)
+  }
+
+  /** Whether the context is known to run nothing more, through a fault or another's reset. */
+  get isDead(): boolean {
+    return this.lost || this.fault !== undefined
+  }
+
+  /** Why work that was queued here never finished. */
+  get causeOfDeath(): PlainError {
+    return this.fault ?? released("context", this.ending)
   }
 
   /** Stops new work, and gives the reason that stands: the first one given. */
@@ -104,6 +115,8 @@ export class Health {
 
   /** The error for a call that failed in this context. A device fault is put on record. */
   errorFor(name: CallName, status: number): Error {
+    // The cause may be a reset, which a run of launches would otherwise not look for.
+    this.session.pacer.invalidateChecks()
     if (status !== Status.CONTEXT_IS_DESTROYED) return this.session.errorFor(name, status, this.core.device.ordinal)
     const advice = "The context was reset or destroyed by other code. Acquire a new one."
     const details = describeCall(new CallError(name, status), advice)

@@ -1,5 +1,6 @@
 /** One scope's access from a context to another's memory. Scopes are counted, so they may overlap. */
 import { Status } from "../../errors/status.js"
+import { logIfFails } from "../failedReleases.js"
 import { ContextResource } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
 import type { ContextImpl } from "./Context.js"
@@ -40,7 +41,7 @@ export class PeerAccess extends ContextResource {
     try {
       yield* peer.core.allocator.updatePeerDevices()
     } catch (error) {
-      access.release()
+      logIfFails(core.backend, access.kind, access.release())
       throw error
     }
     return access

@@ -4,7 +4,13 @@ import { deviceFault } from "../../errors/classify.js"
 import { isSticky, Status } from "../../errors/status.js"
 import { CallError, PlainError } from "../../errors/thrown.js"
 import type { Backend, Library } from "../../native/Backend.js"
-import type { CallArgs, CallName, QuickApi, QuickCall } from "../../native/cuda/signatures.js"
+import {
+  type CallArgs,
+  type CallName,
+  captureSensitiveCalls,
+  type QuickApi,
+  type QuickCall
+} from "../../native/cuda/signatures.js"
 import type { Out } from "../../native/ffi/signature.js"
 import { Job } from "../scheduling/Job.js"
 import { Pacer } from "../scheduling/Pacer.js"
@@ -13,9 +19,10 @@ import type { Task } from "../scheduling/task.js"
 import { ContextStack } from "./ContextStack.js"
 import type { Core } from "./Core.js"
 import { type Inputs, type ReadingCall, withOut } from "./outParameter.js"
+import { ThreadCaptureMode } from "./ThreadCaptureMode.js"
 
 export class Session {
-  /** The calls that this thread may make. The slow ones go through `offload`. */
+  /** The calls that this thread may make. Slow ones go through `offload`, and capture-sensitive ones through `status`. */
   readonly api: QuickApi
   readonly pacer = new Pacer()
   readonly poller = new Poller()
@@ -26,16 +33,28 @@ export class Session {
   readonly faults = new Map<number, PlainError>()
   /** The handle of each primary context that was retained here, by ordinal. It stays the same across resets. */
   readonly primaries = new Map<number, number>()
+  readonly captureMode: ThreadCaptureMode
   private initialized = false
+  private slowCall: CallName | undefined
 
   constructor(readonly library: Library) {
     this.api = library.api
     this.contextStack = new ContextStack(library.api)
+    this.captureMode = new ThreadCaptureMode(library)
+  }
+
+  /** Whether the driver thread is in a call that holds a memory pool's lock. None of those waits for a kernel. */
+  get isInPool(): boolean {
+    return this.slowCall?.includes("Pool") === true
   }
 
   /** Makes a quick call and returns its status. The caller has seen the pacer unlocked. */
   status<N extends QuickCall>(name: N, args: CallArgs<N>): number {
-    return this.library.api[name](...args)
+    if (!captureSensitiveCalls.has(name)) return this.library.api[name](...args)
+    this.captureMode.relax()
+    const status = this.library.api[name](...args)
+    this.captureMode.restore()
+    return status
   }
 
   call<N extends QuickCall>(name: N, ...args: CallArgs<N>): void {
@@ -68,7 +87,9 @@ export class Session {
   /** Makes a slow call on the driver thread and returns its status. The caller has seen the pacer unlocked. */
   *offload<N extends CallName>(backend: Backend, context: number, name: N, args: CallArgs<N>): Task<number> {
     try {
-      return yield* this.pacer.lockDuring(() => backend.offload(context, name, ...args))
+      this.slowCall = name
+      const call = () => backend.offload(context, name, ...args).finally(() => (this.slowCall = undefined))
+      return yield* this.pacer.lockDuring(call)
     } catch (cause) {
       throw new PlainError("DriverRuntimeFailure", {
         call: name,
@@ -102,6 +123,6 @@ export class Session {
     do {
       await new Promise<void>((resolve) => new Job(this.pacer.ready()).onEnd(resolve))
       await setImmediate()
-    } while (this.poller.pollAll() || this.pacer.locked)
+    } while (this.poller.pollAll() || this.pacer.locked || this.pacer.hasWaiters)
   }
 }

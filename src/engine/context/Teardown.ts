@@ -1,4 +1,5 @@
 /** The two ways in which everything in a context ends: in order when we close it, and at once when it is lost. */
+import { logIfFails } from "../failedReleases.js"
 import type { Ending } from "../Resource.js"
 import { Job } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
@@ -26,8 +27,11 @@ export class Teardown {
   abandon(ending: Ending): void {
     const { core } = this
     for (const stream of core.streams) stream.progress.abandon()
-    for (const hold of core.holds) hold.end(ending)
-    core.stream.release(ending)
+    for (const hold of core.holds) {
+      const releases = hold.end(ending)
+      releases.onEnd(() => releases.value.forEach((error) => core.backend.onFailedRelease?.("resource", error)))
+    }
+    logIfFails(core.backend, "stream", core.stream.release(ending))
     core.session.cores.delete(core)
   }
 
@@ -41,26 +45,29 @@ export class Teardown {
         failures.push(error)
       }
     }
-    for (const job of Array.from(core.holds).flatMap((hold) => hold.end(ending))) yield* attempt(job.join())
+    for (const releases of Array.from(core.holds, (hold) => hold.end(ending))) {
+      for (const error of yield* releases.join()) failures.push(error)
+    }
     // An acquisition that was under way starts a release when it ends.
     while (core.jobs.size > 0) yield* core.jobs.settled()
 
     yield* attempt(core.stream.release(ending)?.join())
     // A stream that is still listed could not be drained when it was released.
     for (const stream of Array.from(core.streams)) yield* attempt(stream.retire())
-    for (const task of core.staging.close()) yield* attempt(task)
+    for (const stream of core.spareStreams.takeAll()) yield* attempt(this.destroy("cuStreamDestroy_v2", stream))
+    for (const block of yield* core.staging.close()) yield* attempt(block.free())
     yield* attempt(core.allocator.close())
     // A fiber that waits on the whole context holds one of the pool's events.
     yield* attempt(core.events.allReturned())
-    for (const event of core.events.takeAll()) yield* attempt(this.destroyEvent(event))
+    for (const event of core.events.takeAll()) yield* attempt(this.destroy("cuEventDestroy_v2", event))
     core.session.cores.delete(core)
     core.health.markClosed()
     return failures
   }
 
-  private *destroyEvent(event: number): Task<void> {
+  private *destroy(call: "cuEventDestroy_v2" | "cuStreamDestroy_v2", handle: number): Task<void> {
     const { calls, health, pacer } = this.core
     yield* pacer.ready()
-    if (health.exists()) calls.call("cuEventDestroy_v2", event)
+    if (health.exists()) calls.call(call, handle)
   }
 }

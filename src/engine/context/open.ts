@@ -2,8 +2,9 @@
 import { ArgumentError } from "../../errors/thrown.js"
 import { address } from "../../errors/validate.js"
 import type { Backend } from "../../native/Backend.js"
+import { StreamFlag } from "../../native/cuda/constants.js"
 import type { Out } from "../../native/ffi/signature.js"
-import { Job } from "../scheduling/Job.js"
+import { cleanUp } from "../failedReleases.js"
 import { letTimersRun } from "../scheduling/Pacer.js"
 import type { Task } from "../scheduling/task.js"
 import { ContextImpl } from "./Context.js"
@@ -15,6 +16,15 @@ import { readySession } from "./loadSession.js"
 import { giveBackHandle, type Ownership } from "./ownership.js"
 import type { Options } from "./types.js"
 
+/** The parts of a context that this thread has not used before. */
+function* newCore(device: DeviceImpl, raw: number, id: number): Task<Core> {
+  const { backend, ordinal, session } = device
+  const stream: Out = [0]
+  const status = yield* session.offload(backend, raw, "cuStreamCreateWithPriority", [stream, StreamFlag.nonBlocking, 0])
+  session.check("cuStreamCreateWithPriority", status, ordinal)
+  return new Core(session, backend, device, raw, id, stream[0])
+}
+
 /** Makes the hold for a handle that was just obtained. If that fails, the handle is given back. */
 function* holdHandle(device: DeviceImpl, raw: number, ownership: Ownership): Task<ContextImpl> {
   const { session } = device
@@ -22,9 +32,9 @@ function* holdHandle(device: DeviceImpl, raw: number, ownership: Ownership): Tas
     const id: Out = [0]
     session.check("cuCtxGetId", session.status("cuCtxGetId", [raw, id]), device.ordinal)
     const known = Array.from(session.cores).find((core) => core.id === id[0] && core.health.ended === undefined)
-    return new ContextImpl(known ?? new Core(session, device.backend, device, raw, id[0]), device, ownership)
+    return new ContextImpl(known ?? (yield* newCore(device, raw, id[0])), device, ownership)
   } catch (error) {
-    yield* new Job(giveBackHandle(device, raw, ownership)).settled()
+    yield* cleanUp(device.backend, "context", giveBackHandle(device, raw, ownership))
     throw error
   }
 }

@@ -12,7 +12,8 @@ export class Recording {
   constructor(private readonly core: Core) {}
 
   /** Adds all of the commands, or none. */
-  add(commands: ReadonlyArray<Command>): void {
+  add(given: ReadonlyArray<Command>): void {
+    const commands = given.map((command) => command.forGraph?.() ?? command)
     for (const command of commands) {
       assertUsable(command)
       if (command.context.core === this.core) continue

@@ -22,12 +22,12 @@ export class Allocation extends Resource {
   constructor(
     readonly context: ContextImpl,
     readonly address: number,
-    readonly bytes: number,
+    override readonly byteLength: number,
     private readonly strategy: FreeStrategy
   ) {
     super("device buffer", context)
     this.core = context.core
-    if (strategy.owned) totals.deviceBytes.add(bytes)
+    if (strategy.owned) totals.deviceBytes.add(byteLength)
   }
 
   releasesInBackground(): boolean {
@@ -40,7 +40,7 @@ export class Allocation extends Resource {
   }
 
   protected dispose(): Task<void> | undefined {
-    if (this.strategy.owned) totals.deviceBytes.add(-this.bytes)
+    if (this.strategy.owned) totals.deviceBytes.add(-this.byteLength)
     return this.strategy.free(this)
   }
 }

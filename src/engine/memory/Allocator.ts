@@ -7,7 +7,7 @@ import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
 import { JobSet } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
-import type { StreamImpl } from "../stream/Stream.js"
+import { admittedStream, type Route, streamFor } from "../stream/Route.js"
 import { Allocation } from "./Allocation.js"
 import { emptyMemory, plainMemory } from "./freeStrategies.js"
 import { Pool } from "./Pool.js"
@@ -21,31 +21,47 @@ export class Allocator {
 
   constructor(private readonly core: Core) {}
 
-  /** The memory is ready for work that `stream` is given next. */
-  *allocate(context: ContextImpl, stream: StreamImpl, bytes: number): Task<Allocation> {
+  /** The memory is ready for work that the route's stream is given next. */
+  *allocate(context: ContextImpl, route: Route | undefined, bytes: number): Task<Allocation> {
     if (bytes === 0) {
-      yield* stream.admission.admit()
+      yield* admittedStream(route, this.core)
       return new Allocation(context, 0, 0, emptyMemory)
     }
-    let allocation = yield* this.tryAllocate(context, stream, bytes)
+    let allocation = yield* this.tryAllocate(context, route, bytes)
     if (allocation === undefined && bytes <= this.core.device.totalMemory) {
-      yield* this.reclaim()
-      allocation = yield* this.tryAllocate(context, stream, bytes)
+      for (const core of this.coresOnDevice()) yield* core.allocator.trim()
+      allocation = yield* this.tryAllocate(context, route, bytes)
     }
-    if (allocation === undefined) throw this.outOfMemory(bytes)
+    if (allocation === undefined) throw yield* this.outOfMemory(bytes)
     return allocation
   }
 
   /** The usual case of `allocate`, in one step. It gives nothing if there is anything to wait for or to retry. */
-  allocateNow(context: ContextImpl, stream: StreamImpl, bytes: number): Allocation | undefined {
+  allocateNow(context: ContextImpl, route: Route | undefined, bytes: number): Allocation | undefined {
     const { pool } = this
     if (bytes === 0 || pool === undefined || !pool.hasMapped(bytes)) return undefined
+    const stream = streamFor(route, this.core)
     return stream.admission.tryAdmitAllocation() ? pool.allocateNow(context, stream, bytes) : undefined
   }
 
-  /** Returns unused memory to the device. */
+  /** What the pool keeps for reuse. The driver may be called. */
+  unusedBytes(): number {
+    return this.pool?.unusedBytes() ?? 0
+  }
+
+  /** Waits for the frees that are under way, and returns unused memory to the device. */
   *trim(): Task<void> {
-    if (this.pool !== undefined) yield* this.pool.trim()
+    const { completion, health, spareStreams, streams } = this.core
+    yield* this.pendingFrees.settled()
+    for (const stream of Array.from(streams)) yield* stream.waits.drain(stream.frees.latest)
+    yield* this.core.pacer.unlocked()
+    if (this.pool === undefined || health.ended !== undefined) return
+    health.assertHealthy()
+    // Waits pass over small frees, so every stream that is idle shows its frees now.
+    const own = Array.from(streams).filter((stream) => !stream.borrowed)
+    for (const handle of [...own.map(({ raw }) => raw), ...spareStreams.handles])
+      completion.isDone("stream", handle, true)
+    yield* this.pool.trim()
   }
 
   /** Call when another context gains or loses peer access to this one. */
@@ -59,9 +75,9 @@ export class Allocator {
   }
 
   /** Gives nothing if memory has run out. */
-  private *tryAllocate(context: ContextImpl, stream: StreamImpl, bytes: number): Task<Allocation | undefined> {
+  private *tryAllocate(context: ContextImpl, route: Route | undefined, bytes: number): Task<Allocation | undefined> {
     if (!this.triedPool) yield* this.createPool()
-    yield* stream.admission.admit()
+    const stream = yield* admittedStream(route, this.core)
     if (this.pool !== undefined) return yield* this.pool.allocate(context, stream, bytes)
     const out: Out = [0]
     const status = yield* this.core.calls.slowStatus("cuMemAlloc_v2", [out, bytes])
@@ -80,23 +96,28 @@ export class Allocator {
     yield* this.updatePeerDevices()
   }
 
-  /** Waits for the frees that are under way in every context on this device, and trims their pools. */
-  private *reclaim(): Task<void> {
-    for (const other of Array.from(this.core.session.cores)) {
-      if (other.device.ordinal !== this.core.device.ordinal) continue
-      yield* other.allocator.pendingFrees.settled()
-      for (const stream of Array.from(other.streams)) yield* stream.waits.drain(stream.lastFree)
-      if (other.health.ended === undefined) yield* other.allocator.trim()
-    }
+  private coresOnDevice(): Array<Core> {
+    const { device, session } = this.core
+    return Array.from(session.cores).filter((core) => core.device.ordinal === device.ordinal)
   }
 
-  private outOfMemory(requestedBytes: number): PlainError {
-    const call = this.pool === undefined ? "cuMemAlloc_v2" : "cuMemAllocFromPoolAsync"
+  /** The bytes that could be allocated: what the device has free, and what our pools would give back. */
+  private *freeBytes(): Task<number | undefined> {
     const free: Out = [0]
-    const status = this.core.calls.statusInContext("cuMemGetInfo_v2", [free, [0]])
-    const freeBytes = status === Status.SUCCESS ? free[0] : undefined
-    const sizes = `${requestedBytes} bytes were requested${freeBytes === undefined ? "" : ` and ${freeBytes} are free`}`
-    const advice = "Release buffers, work in smaller pieces, or stop other processes on the device."
+    if ((yield* this.core.calls.slowStatus("cuMemGetInfo_v2", [free, [0]])) !== Status.SUCCESS) return undefined
+    return this.coresOnDevice().reduce((sum, { allocator }) => sum + allocator.unusedBytes(), free[0])
+  }
+
+  private *outOfMemory(requestedBytes: number): Task<PlainError> {
+    const call = this.pool === undefined ? "cuMemAlloc_v2" : "cuMemAllocFromPoolAsync"
+    const { totalMemory } = this.core.device
+    const freeBytes = yield* this.freeBytes()
+    const free = freeBytes === undefined ? "" : ` and ${freeBytes} are free`
+    const sizes = `${requestedBytes} bytes were requested${free}, of the device's total of ${totalMemory}`
+    const advice =
+      requestedBytes > totalMemory
+        ? "Work in smaller pieces, or use a device with more memory."
+        : "Release buffers, work in smaller pieces, or stop other processes on the device."
     const details = describeCall(new CallError(call, Status.OUT_OF_MEMORY, sizes), advice)
     return new PlainError("OutOfMemory", { ...details, requestedBytes, freeBytes })
   }

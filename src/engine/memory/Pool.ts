@@ -52,6 +52,11 @@ export class Pool {
     this.core.calls.call("cuMemPoolSetAttribute", this.raw, PoolAttribute.releaseThreshold, Buffer.alloc(8, 0xff))
   }
 
+  /** What the pool keeps for reuse. The device counts it as taken. The driver may be called. */
+  unusedBytes(): number {
+    return Math.max(0, (this.read(PoolAttribute.reservedBytes) ?? 0) - this.usedBytes)
+  }
+
   /** Whether this many bytes are likely to be mapped already, so that `allocateNow` will not block. */
   hasMapped(bytes: number): boolean {
     return bytes <= MAX_INLINE_BYTES && this.usedBytes + footprint(bytes) <= this.reservedBytes
@@ -61,6 +66,7 @@ export class Pool {
   allocateNow(context: ContextImpl, stream: StreamImpl, bytes: number): Allocation | undefined {
     const out: Out = [0]
     const status = stream.status("cuMemAllocFromPoolAsync", [out, bytes, this.raw, stream.raw])
+    stream.progress.count(0)
     return this.isGranted(status) ? this.track(context, stream, out[0], bytes) : undefined
   }
 
@@ -68,15 +74,17 @@ export class Pool {
   *allocate(context: ContextImpl, stream: StreamImpl, bytes: number): Task<Allocation | undefined> {
     if (this.hasMapped(bytes)) return this.allocateNow(context, stream, bytes)
     const out: Out = [0]
+    // It is counted first, so that a stream which is released during the call waits for it.
+    stream.progress.count(0)
     const status = yield* this.core.calls.slowStatus("cuMemAllocFromPoolAsync", [out, bytes, this.raw, stream.raw])
     this.measure()
     return this.isGranted(status) ? this.track(context, stream, out[0], bytes) : undefined
   }
 
   queueFree(allocation: Allocation, stream: StreamImpl): void {
-    stream.enqueue("cuMemFreeAsync", allocation.address, stream.raw)
-    stream.lastFree = stream.progress.submitted
-    this.usedBytes -= footprint(allocation.bytes)
+    stream.enqueueWeightless("cuMemFreeAsync", allocation.address, stream.raw)
+    stream.frees.add(stream.progress.submitted, allocation.byteLength)
+    this.usedBytes -= footprint(allocation.byteLength)
   }
 
   /** For when the context is gone. A pool and its memory belong to the device, so they still need freeing. */
@@ -84,13 +92,9 @@ export class Pool {
     this.orphans.push(allocation)
   }
 
-  /** Returns the pool's unused memory to the device. */
+  /** Returns unused memory to the device. The pool gives back only what a wait has shown to be freed. */
   *trim(): Task<void> {
-    const { calls, pacer, streams } = this.core
-    // The pool gives back only what the host has seen freed, and a query is what lets it see.
-    yield* pacer.unlocked()
-    for (const stream of streams) stream.progress.pollIdle()
-    yield* calls.slow("cuMemPoolTrimTo", this.raw, 0)
+    yield* this.core.calls.slow("cuMemPoolTrimTo", this.raw, 0)
     this.measure()
   }
 
@@ -110,7 +114,7 @@ export class Pool {
     yield* pacer.unlocked()
     if (!health.exists()) {
       // The addresses are still ours only if the pool still counts them. If not, they may be a newer buffer's.
-      const orphanedBytes = this.orphans.reduce((sum, orphan) => sum + orphan.bytes, 0)
+      const orphanedBytes = this.orphans.reduce((sum, orphan) => sum + orphan.byteLength, 0)
       if ((this.read(PoolAttribute.usedBytes) ?? -1) < orphanedBytes) return
       for (const orphan of this.orphans.splice(0)) {
         yield* orphan.untilUnused()
@@ -131,7 +135,6 @@ export class Pool {
   private track(context: ContextImpl, stream: StreamImpl, address: number, bytes: number): Allocation {
     const allocation = new Allocation(context, address, bytes, this.strategy)
     this.usedBytes += footprint(bytes)
-    stream.progress.count()
     allocation.usage.after(stream, true)
     return allocation
   }
@@ -154,7 +157,7 @@ export class Pool {
 
   private read(attribute: number): number | undefined {
     const value = new ArrayBuffer(8)
-    const status = this.core.session.api.cuMemPoolGetAttribute(this.raw, attribute, new Uint8Array(value))
+    const status = this.core.session.status("cuMemPoolGetAttribute", [this.raw, attribute, new Uint8Array(value)])
     return status === Status.SUCCESS ? readU64(new DataView(value), 0) : undefined
   }
 }

@@ -1,9 +1,10 @@
 /** A context's staging slots of one size, and which stream has each. */
 import type { Core } from "../context/Core.js"
-import { race, type Task, type Wait } from "../scheduling/task.js"
-import { WaitQueue } from "../scheduling/WaitQueue.js"
+import { Job } from "../scheduling/Job.js"
+import { Line } from "../scheduling/Line.js"
+import type { Task } from "../scheduling/task.js"
 import type { StreamImpl } from "../stream/Stream.js"
-import { HostBlock } from "./HostBlock.js"
+import { StagingBlock } from "./StagingBlock.js"
 
 export interface Limits {
   readonly slotBytes: number
@@ -14,11 +15,12 @@ export interface Limits {
   readonly maxPerStream: number
 }
 
+/** A slot while a transfer has it, or the GPU may still be copying it. */
 export interface Slot {
   readonly sizeClass: SizeClass
   readonly address: number
-  readonly bytes: Uint8Array
-  /** The sequence number of the copy that uses it, on the stream that has it. */
+  readonly stream: StreamImpl
+  /** The sequence number of the copy that uses it. */
   sequence: number
 }
 
@@ -27,24 +29,41 @@ interface Share {
   taken: number
   /** Slots that their transfer is done with, but that the GPU may still be copying. */
   readonly inFlight: Set<Slot>
-  /** Transfers that wait because the stream has all the slots that it may. */
-  readonly waiting: WaitQueue
 }
 
 export class SizeClass {
-  private readonly blocks: Array<HostBlock> = []
+  private readonly blocks: Array<StagingBlock> = []
   private readonly shares = new Map<StreamImpl, Share>()
-  private readonly free: Array<Slot> = []
-  /** Transfers that wait because every slot is taken. */
-  private readonly waiting = new WaitQueue()
+  /** The addresses of the free slots. */
+  private readonly free: Array<number> = []
+  /** How many slots transfers have not given back. */
+  private heldCount = 0
+  private growing: Job<void> | undefined
+  /** The pacer's epoch in which every stream was last asked how far it has got. */
+  private askedInEpoch = -1
+  private readonly streamLines = new WeakMap<StreamImpl, Line>()
+  /** The transfers that wait because every slot is taken. Each is the first in its stream's line. */
+  private readonly line = new Line()
 
   constructor(
     private readonly core: Core,
-    private readonly limits: Limits
+    readonly limits: Limits
   ) {}
 
   get canGrow(): boolean {
     return this.slotCount < this.limits.maxSlots
+  }
+
+  /** The line that a stream's transfers wait in for a slot. */
+  lineOf(stream: StreamImpl): Line {
+    const line = this.streamLines.get(stream) ?? new Line()
+    this.streamLines.set(stream, line)
+    return line
+  }
+
+  /** Whether a new transfer on the stream would go ahead of one that is waiting. */
+  hasWaiters(stream: StreamImpl): boolean {
+    return !this.line.isEmpty || this.streamLines.get(stream)?.isEmpty === false
   }
 
   /** Whether the stream has all the slots that one stream may. */
@@ -54,30 +73,23 @@ export class SizeClass {
 
   /** A slot, unless the stream is at its limit or none is free. */
   take(stream: StreamImpl): Slot | undefined {
-    const known = this.shares.get(stream)
-    if (known !== undefined) this.reclaim(stream, known, this.isAtLimit(stream))
+    this.reclaim(stream, this.isAtLimit(stream))
     if (this.isAtLimit(stream)) return undefined
     if (this.free.length === 0) this.reclaimAll()
-    const slot = this.free.pop()
-    if (slot === undefined) return undefined
-    const share = known ?? { taken: 0, inFlight: new Set(), waiting: new WaitQueue() }
+    const address = this.free.pop()
+    if (address === undefined) return undefined
+    const share = this.shares.get(stream) ?? { taken: 0, inFlight: new Set() }
     this.shares.set(stream, share)
     share.taken++
-    slot.sequence = 0
-    return slot
+    this.heldCount++
+    return { sizeClass: this, address, stream, sequence: 0 }
   }
 
-  /** The slot becomes free once the stream has passed its `sequence`. */
-  giveBack(stream: StreamImpl, slot: Slot): void {
-    const share = this.shares.get(stream)
-    if (share === undefined) return
-    share.inFlight.add(slot)
-    if (share.waiting.size + this.waiting.size === 0) return
-    // The waiters look again: the slot is free, or there is now a position in the stream to wait for.
-    queueMicrotask(() => {
-      share.waiting.wake(() => share.taken < this.limits.maxPerStream || share.inFlight.size > 0)
-      this.waiting.wake()
-    })
+  /** The slot becomes free once its stream has passed its `sequence`. */
+  giveBack(slot: Slot): void {
+    this.heldCount--
+    this.shares.get(slot.stream)?.inFlight.add(slot)
+    this.reclaim(slot.stream, false)
   }
 
   /** Whether three quarters of the slots are in use, even after taking back those that the GPU is done with. */
@@ -87,34 +99,39 @@ export class SizeClass {
     return this.mostAreTaken
   }
 
-  *grow(): Task<void> {
-    const { slotBytes, slotsPerBlock } = this.limits
-    const block = yield* HostBlock.register(this.core, slotBytes * slotsPerBlock, false)
-    this.blocks.push(block)
-    for (let at = 0; at < slotBytes * slotsPerBlock; at += slotBytes) {
-      const bytes = new Uint8Array(block.buffer, block.offset + at, slotBytes)
-      this.free.push({ sizeClass: this, address: block.address + at, bytes, sequence: 0 })
-    }
+  /** Adds a block of slots. The work outlives a cancelled copy, so that its block is never lost. */
+  grow(): Task<void> {
+    if (this.growing?.state !== "running") this.growing = this.core.jobs.add(new Job(this.addBlock()))
+    return this.growing.join()
   }
 
-  /** After `take` gave the stream nothing, waits until it might give a slot. */
-  untilSlotMayBeFree(stream: StreamImpl): Wait {
-    const own = this.isAtLimit(stream) ? this.shares.get(stream) : undefined
-    const waits = [(own?.waiting ?? this.waiting).wait]
-    for (const [holder, share] of this.shares) {
-      if (share.inFlight.size === 0 || (own !== undefined && share !== own)) continue
-      const sequence = Math.min(...Array.from(share.inFlight, (slot) => slot.sequence))
-      holder.progress.markFor(sequence)
-      waits.push(holder.waits.until(sequence))
-    }
-    return race(waits)
+  /** Waits until a stream that is at its limit no longer is. */
+  untilBelowLimit(stream: StreamImpl): Task<void> {
+    return this.until(() => {
+      this.markInFlight(stream)
+      this.reclaim(stream, true)
+      return !this.isAtLimit(stream)
+    })
   }
 
-  /** One task for each block. Where a stream could not be drained the memory stays locked, and alive. */
-  close(): Array<Task<void>> {
+  /** Waits until some slot is free. */
+  untilOneIsFree(): Task<void> {
+    return this.line.pass(
+      this.until(() => {
+        if (this.free.length > 0) return true
+        for (const stream of this.shares.keys()) this.markInFlight(stream)
+        this.reclaimAll()
+        return this.free.length > 0
+      })
+    )
+  }
+
+  /** Gives the blocks to free, once no transfer has a slot. If a stream could not be drained, they stay locked. */
+  *close(): Task<Array<StagingBlock>> {
+    if (this.heldCount > 0) yield this.core.session.poller.until(() => this.heldCount === 0)
     const blocks = this.blocks.splice(0)
     const drained = Array.from(this.shares.keys()).every((stream) => stream.progress.completed === Infinity)
-    return drained ? blocks.map((block) => block.unregister()) : []
+    return drained ? blocks : []
   }
 
   private get slotCount(): number {
@@ -125,20 +142,52 @@ export class SizeClass {
     return this.slotCount - this.free.length >= 0.75 * this.limits.maxSlots
   }
 
+  private *addBlock(): Task<void> {
+    const { slotBytes, slotsPerBlock } = this.limits
+    const block = yield* StagingBlock.make(this.core, slotBytes * slotsPerBlock)
+    this.blocks.push(block)
+    for (let index = 0; index < slotsPerBlock; index++) this.free.push(block.address + index * slotBytes)
+  }
+
+  /** Waits until `isMet`, which may call the driver. It ends at a moment when the driver may be called. */
+  private *until(isMet: () => boolean): Task<void> {
+    const { health, pacer, session } = this.core
+    const check = () => {
+      if (pacer.delay() !== undefined) return false
+      health.assertHealthy()
+      return isMet()
+    }
+    yield* pacer.ready()
+    if (!check()) yield session.poller.until(check)
+  }
+
+  /** Only a mark can show that the GPU is done with a slot. */
+  private markInFlight(stream: StreamImpl): void {
+    for (const { sequence } of this.shares.get(stream)?.inFlight ?? []) {
+      if (stream.progress.needsMark(sequence)) stream.progress.mark()
+    }
+  }
+
+  /** Asking costs a call for each stream, so it is done once in an epoch. */
   private reclaimAll(): void {
-    for (const [stream, share] of this.shares) this.reclaim(stream, share, true)
+    const { epoch } = this.core.pacer
+    const askDriver = this.askedInEpoch !== epoch
+    this.askedInEpoch = epoch
+    for (const stream of this.shares.keys()) this.reclaim(stream, askDriver)
   }
 
   /** Frees the stream's slots that the GPU is done with. Without `askDriver` it goes by what is already known. */
-  private reclaim(stream: StreamImpl, share: Share, askDriver: boolean): void {
+  private reclaim(stream: StreamImpl, askDriver: boolean): void {
+    const share = this.shares.get(stream)
+    if (share === undefined) return
     const { progress } = stream
+    if (askDriver && share.inFlight.size > 0) progress.pollPast(progress.lastMarked)
     for (const slot of share.inFlight) {
-      const isDone = askDriver ? progress.pollPast(slot.sequence) : progress.completed >= slot.sequence
-      if (!isDone) continue
+      if (slot.sequence > progress.completed) continue
       share.inFlight.delete(slot)
       share.taken--
-      this.free.push(slot)
+      this.free.push(slot.address)
     }
-    if (share.taken === 0 && stream.ended !== undefined) this.shares.delete(stream)
+    if (share.taken === 0) this.shares.delete(stream)
   }
 }

@@ -3,11 +3,12 @@
  * pageable copy, and would hold the address of an array that its owner can detach.
  */
 import type { Core } from "../context/Core.js"
-import { Job } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
+import { admittedStream, type Route, streamFor } from "../stream/Route.js"
 import type { StreamImpl } from "../stream/Stream.js"
 import type { Point, Usage } from "../stream/Usage.js"
 import { type Limits, SizeClass, type Slot } from "./SizeClass.js"
+import type { StagingBlock } from "./StagingBlock.js"
 
 const SMALL: Limits = { slotBytes: 64 * 1024, slotsPerBlock: 16, maxSlots: 256, maxPerStream: 16 }
 const MEDIUM: Limits = { slotBytes: 2 ** 20, slotsPerBlock: 4, maxSlots: 16, maxPerStream: 4 }
@@ -26,20 +27,40 @@ export class Staging {
 
   /** A small slot for all of `bytes`, if one is free and the stream admits work now. */
   takeNow(stream: StreamImpl, bytes: number): Slot | undefined {
-    if (bytes > SMALL.slotBytes || stream.admission.obstacle() !== undefined || this.small.isScarce()) return undefined
-    return this.small.take(stream)
+    const { small } = this
+    if (bytes > SMALL.slotBytes || small.hasWaiters(stream) || !stream.admission.tryAdmit()) return undefined
+    return small.isScarce() ? undefined : small.take(stream)
   }
 
-  /**
-   * A slot for part or all of `bytes`, at a moment when the stream admits work. A copy that already holds slots
-   * passes `mayWait: false` and gets nothing in place of a wait, which could be a wait for its own slots.
-   */
-  *take(stream: StreamImpl, usage: Usage, bytes: number, mayWait: boolean): Task<Slot | undefined> {
+  /** A slot for part or all of `bytes`, at a moment when its stream, which is the route's, admits work. */
+  take(route: Route | undefined, usage: Usage, bytes: number): Task<Slot> {
+    const sizeClass = this.fitting(bytes)
+    return sizeClass.lineOf(streamFor(route, this.core)).pass(this.waitForSlot(route, usage, sizeClass))
+  }
+
+  /** `take` for a copy that already holds slots. It gives nothing in place of a wait, which could be for those. */
+  *takeAnother(route: Route | undefined, bytes: number): Task<Slot | undefined> {
+    const sizeClass = this.fitting(bytes)
+    for (;;) {
+      const stream = yield* admittedStream(route, this.core)
+      if (this.small.isScarce()) return undefined
+      const slot = sizeClass.take(stream)
+      if (slot !== undefined || sizeClass.isAtLimit(stream) || !sizeClass.canGrow) return slot
+      yield* sizeClass.grow()
+    }
+  }
+
+  /** Gives the blocks to free, once the last transfer has ended. */
+  *close(): Task<Array<StagingBlock>> {
+    return [...(yield* this.small.close()), ...(yield* this.medium.close()), ...(yield* this.large.close())]
+  }
+
+  private *waitForSlot(route: Route | undefined, usage: Usage, preferred: SizeClass): Task<Slot> {
+    let sizeClass = preferred
     let canRunAtOnce = false
     for (;;) {
-      yield* stream.admission.admit()
+      const stream = yield* admittedStream(route, this.core)
       if (!canRunAtOnce && this.small.isScarce()) {
-        if (!mayWait) return undefined
         // The last slots go only to copies that can run at once, so that stuck streams cannot take them all.
         const earlierWork: Array<Point> = [...usage.pending(), [stream, stream.progress.submitted]]
         for (const [other, sequence] of earlierWork) yield* other.waits.reach(sequence)
@@ -47,27 +68,14 @@ export class Staging {
         continue
       }
 
-      const sizeClass = this.fitting(bytes)
       const slot = sizeClass.take(stream)
       if (slot !== undefined) return slot
-      const atLimit = sizeClass.isAtLimit(stream)
-      if (!atLimit && sizeClass.canGrow) {
-        // The registration outlives a cancelled copy, so that its block is never lost.
-        yield* this.core.jobs.add(new Job(sizeClass.grow())).join()
-      } else if (!mayWait) {
-        return undefined
-      } else if (!atLimit && sizeClass !== this.small) {
-        // Other streams have every slot of this size, and a smaller piece is better than a wait for them.
-        return yield* this.take(stream, usage, sizeClass === this.large ? MEDIUM.slotBytes : SMALL.slotBytes, true)
-      } else {
-        yield sizeClass.untilSlotMayBeFree(stream)
-      }
+      if (sizeClass.isAtLimit(stream)) yield* sizeClass.untilBelowLimit(stream)
+      else if (sizeClass.canGrow) yield* sizeClass.grow()
+      else if (sizeClass === this.small) yield* sizeClass.untilOneIsFree()
+      // Other streams have every slot of this size, and a smaller piece is better than a wait for them.
+      else sizeClass = sizeClass === this.large ? this.medium : this.small
     }
-  }
-
-  /** The tasks that unlock the memory. */
-  close(): Array<Task<void>> {
-    return [this.small, this.medium, this.large].flatMap((sizeClass) => sizeClass.close())
   }
 
   private fitting(bytes: number): SizeClass {

@@ -1,39 +1,11 @@
-/** Commands that fill memory and copy it between device and page-locked buffers. */
-import { ArgumentError } from "../../errors/thrown.js"
+/** Commands that copy between device and page-locked buffers. */
+import { ArgumentError, PlainError } from "../../errors/thrown.js"
 import { instance, INT_MAX, integer, mustBe, record } from "../../errors/validate.js"
-import { MemoryType } from "../../native/cuda/constants.js"
-import { Struct, writeU64 } from "../../native/cuda/structs.js"
-import { pack, type Pointers, scalarLayouts, within } from "../code/packing.js"
 import type { Command } from "../stream/Command.js"
+import type { StreamImpl } from "../stream/Stream.js"
 import { arrayClasses } from "./elements.js"
 import { assertSameLength, DeviceRange, Range } from "./ranges.js"
-
-const noPointers: Pointers = { addressOf: () => 0 }
-
-export const fillCommand = (buffer: DeviceRange, value: unknown): Command => {
-  const layout = scalarLayouts[buffer.type]
-  const view = new DataView(new ArrayBuffer(8))
-  try {
-    pack(view, 0, layout, value, noPointers)
-  } catch (error) {
-    throw within("value", error)
-  }
-  const [low, high] = [view.getUint32(0, true), view.getUint32(4, true)]
-  const { length, raw } = buffer
-  return {
-    context: buffer.context,
-    accesses: [buffer.access(true)],
-    issue(stream) {
-      if (length === 0) return
-      if (layout.size === 1) return stream.enqueue("cuMemsetD8Async", raw, low, length, stream.raw)
-      if (layout.size === 2) return stream.enqueue("cuMemsetD16Async", raw, low, length, stream.raw)
-      stream.enqueue("cuMemsetD32Async", raw, low, buffer.byteLength / 4, stream.raw)
-      // There is no 64-bit fill, so the high words are set as one column of a two-column table.
-      if (layout.size === 8 && high !== low)
-        stream.enqueue("cuMemsetD2D32Async", raw + 4, 8, high, 1, length, stream.raw)
-    }
-  }
-}
+import { type CopyShape, packCopy2D, type Side } from "./shapes.js"
 
 export interface CopyOptions {
   readonly from: unknown
@@ -58,8 +30,8 @@ interface Ends {
 const endsOf = (options: CopyOptions): Ends => {
   const from = instance("from", Range, "a DeviceBuffer or a PinnedBuffer", record("options", options).from)
   const to = instance("to", Range, "a DeviceBuffer or a PinnedBuffer", options.to)
-  from.assertLive()
-  to.assertLive()
+  from.assertLive("from")
+  to.assertLive("to")
   if (to.type !== from.type) throw mustBe("to", `a buffer of ${from.type}`, to.type)
   if (to.context.session !== from.context.session) throw new ArgumentError("to", "must be on the same driver as `from`")
   const device = to instanceof DeviceRange ? to : from
@@ -69,15 +41,39 @@ const endsOf = (options: CopyOptions): Ends => {
 
 const overlapError = () => new ArgumentError("to", "must not overlap `from`. Copy through a temporary buffer")
 
-const command = ({ device, from, to }: Ends, issue: Command["issue"]): Command => ({
-  context: device.context,
-  accesses: [from.access(false), to.access(true)],
-  issue(stream) {
-    // The stream has checked its own context only.
-    for (const { core } of [from.context, to.context]) if (core !== stream.core) core.health.assertHealthy()
-    issue(stream)
-  }
+const sideOf = (range: Range, pitch: number): Side => ({
+  onDevice: range instanceof DeviceRange,
+  address: range.raw,
+  pitch
 })
+
+const command = ({ device, from, to }: Ends, shape: CopyShape, enqueue: (stream: StreamImpl) => void): Command => {
+  const bytes = shape.width * shape.height
+  return {
+    context: device.context,
+    isCopy: true,
+    accesses: [from.access(false, "from"), bytes === to.byteLength ? to.overwrite("to") : to.access(true, "to")],
+    issue(stream) {
+      // The stream has checked its own context only.
+      for (const { core } of [from.context, to.context]) if (core !== stream.core) core.health.assertHealthy()
+      if (bytes > 0) enqueue(stream)
+    },
+    addTo(graph) {
+      if (bytes > 0) graph.addCopy(shape)
+    }
+  }
+}
+
+/** A graph copies by address alone, so between two devices it needs the one to reach the other's memory. */
+const assertGraphReaches = ({ from, to }: Ends): void => {
+  const [source, target] = [from.context.core, to.context.core]
+  if (source.device.ordinal === target.device.ordinal || (target.peers.get(source)?.open ?? 0) > 0) return
+  throw new PlainError("UnsupportedOperation", {
+    message:
+      "A graph can copy between two devices only while the context of `to` has peer access to that of `from`. " +
+      "Use `CudaContext.enablePeerAccess`, or copy outside the graph."
+  })
+}
 
 export const copyCommand = (options: CopyOptions): Command => {
   const ends = endsOf(options)
@@ -85,14 +81,24 @@ export const copyCommand = (options: CopyOptions): Command => {
   assertSameLength("to", to.length, from.length)
   const bytes = from.byteLength
   if (from.resource === to.resource && Math.abs(from.raw - to.raw) < bytes) throw overlapError()
+  const shape = { from: sideOf(from, 0), to: sideOf(to, 0), width: bytes, height: 1 }
+  const using = (call: "cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" | "cuMemcpyDtoDAsync_v2") =>
+    command(ends, shape, (stream) => stream.enqueue(call, to.raw, from.raw, bytes, stream.raw))
+  if (!shape.from.onDevice) return using("cuMemcpyHtoDAsync_v2")
+  if (!shape.to.onDevice) return using("cuMemcpyDtoHAsync_v2")
   const [source, target] = [from.context.core, to.context.core]
-  return command(ends, (stream) => {
-    if (bytes === 0) return
-    if (!(from instanceof DeviceRange)) stream.enqueue("cuMemcpyHtoDAsync_v2", to.raw, from.raw, bytes, stream.raw)
-    else if (!(to instanceof DeviceRange)) stream.enqueue("cuMemcpyDtoHAsync_v2", to.raw, from.raw, bytes, stream.raw)
-    else if (source === target) stream.enqueue("cuMemcpyDtoDAsync_v2", to.raw, from.raw, bytes, stream.raw)
-    else stream.enqueue("cuMemcpyPeerAsync", to.raw, target.raw, from.raw, source.raw, bytes, stream.raw)
-  })
+  if (source === target) return using("cuMemcpyDtoDAsync_v2")
+  return {
+    ...command(ends, shape, (stream) =>
+      stream.enqueue("cuMemcpyPeerAsync", to.raw, target.raw, from.raw, source.raw, bytes, stream.raw)
+    ),
+    // The driver cannot capture `cuMemcpyPeerAsync`.
+    forGraph() {
+      const plain = using("cuMemcpyDtoDAsync_v2")
+      const read = { ...from.access(false, "from"), checkPeerAccess: () => assertGraphReaches(ends) }
+      return { ...plain, accesses: plain.accesses.with(0, read) }
+    }
+  }
 }
 
 export const copy2DCommand = (options: Copy2DOptions): Command => {
@@ -109,7 +115,7 @@ export const copy2DCommand = (options: Copy2DOptions): Command => {
     const pitch = integer(`${name}Pitch`, given ?? width, width, maxPitch)
     const span = width === 0 || height === 0 ? 0 : (height - 1) * pitch + width
     if (span > range.length) throw mustBe(name, `at least ${span} elements long for this rectangle`, range.length)
-    return { pitch: pitch * size, start: range.raw, end: range.raw + span * size, device: range instanceof DeviceRange }
+    return { pitch: pitch * size, start: range.raw, end: range.raw + span * size }
   }
   const source = side("from", from, options.fromPitch)
   const target = side("to", to, options.toPitch)
@@ -119,17 +125,6 @@ export const copy2DCommand = (options: Copy2DOptions): Command => {
     if (source.pitch !== target.pitch || Math.min(shift, source.pitch - shift) < width * size) throw overlapError()
   }
 
-  const { at, size: structSize } = Struct.CUDA_MEMCPY2D
-  const view = new DataView(new ArrayBuffer(structSize))
-  view.setUint32(at.srcMemoryType, source.device ? MemoryType.device : MemoryType.host, true)
-  writeU64(view, source.device ? at.srcDevice : at.srcHost, source.start)
-  writeU64(view, at.srcPitch, source.pitch)
-  view.setUint32(at.dstMemoryType, target.device ? MemoryType.device : MemoryType.host, true)
-  writeU64(view, target.device ? at.dstDevice : at.dstHost, target.start)
-  writeU64(view, at.dstPitch, target.pitch)
-  writeU64(view, at.WidthInBytes, width * size)
-  writeU64(view, at.Height, height)
-  return command(ends, (stream) => {
-    if (source.end > source.start) stream.enqueue("cuMemcpy2DAsync_v2", new Uint8Array(view.buffer), stream.raw)
-  })
+  const shape = { from: sideOf(from, source.pitch), to: sideOf(to, target.pitch), width: width * size, height }
+  return command(ends, shape, (stream) => stream.enqueue("cuMemcpy2DAsync_v2", packCopy2D(shape), stream.raw))
 }

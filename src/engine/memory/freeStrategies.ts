@@ -36,11 +36,7 @@ const streamToFreeOn = ({ core, usage }: Allocation): StreamImpl => {
   return last !== undefined && last.ended === undefined && last.core === core ? last : core.stream
 }
 
-/** After a fault a full queue never empties, and nothing more runs, so there is no room to wait for. */
-const lacksRoom = (stream: StreamImpl): boolean =>
-  stream.admission.isCrowded() && stream.core.health.fault === undefined
-
-/** Memory from a context's pool. Its free is queued on a stream, behind the work that uses it. */
+/** Memory from a context's pool. Its free is queued behind the work that uses it, and needs no room in the queue. */
 export class PooledMemory implements FreeStrategy {
   readonly owned = true
 
@@ -62,22 +58,19 @@ export class PooledMemory implements FreeStrategy {
     const { core, usage } = allocation
     if (core.pacer.locked || !core.health.exists()) return false
     const stream = streamToFreeOn(allocation)
-    if (!usage.confinedTo(stream) || lacksRoom(stream)) return false
+    if (!usage.confinedTo(stream)) return false
     this.pool.queueFree(allocation, stream)
     return true
   }
 
   private *freeLater(allocation: Allocation): Task<void> {
-    const { health } = allocation.core
+    const { health, pacer } = allocation.core
     // Work on a second stream is waited for here, because making one stream wait for the other would hold it up.
     if ((yield* health.stillExists()) && !allocation.usage.confinedTo(streamToFreeOn(allocation))) {
       yield* allocation.untilUnused()
     }
-    while (yield* health.stillExists()) {
-      const stream = streamToFreeOn(allocation)
-      if (!lacksRoom(stream)) return this.pool.queueFree(allocation, stream)
-      yield* stream.waits.drain(stream.progress.submitted)
-    }
-    this.pool.freeAtClose(allocation)
+    yield* pacer.ready()
+    if (health.exists()) this.pool.queueFree(allocation, streamToFreeOn(allocation))
+    else this.pool.freeAtClose(allocation)
   }
 }

@@ -4,23 +4,25 @@ import { instance } from "../../errors/validate.js"
 import type { ContextImpl } from "../context/Context.js"
 import { ContextResource } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
-import type { Access } from "../stream/Command.js"
+import { Prerequisites } from "../stream/Prerequisites.js"
 import { arrayClasses } from "./elements.js"
-import { allocateOnHost, HostBlock } from "./HostBlock.js"
+import { allocateOnHost } from "./hostAllocation.js"
+import { PinnedBlock } from "./PinnedBlock.js"
 import { Range } from "./ranges.js"
 import type { ElementType, HostArray } from "./types.js"
 
 export class PinnedMemory extends ContextResource {
   constructor(
     readonly context: ContextImpl,
-    readonly block: HostBlock
+    readonly block: PinnedBlock,
+    override readonly byteLength: number
   ) {
     super("pinned buffer", context.core, context)
   }
 
   static *allocate(context: ContextImpl, bytes: number): Task<PinnedMemory> {
     yield* context.ready()
-    return new PinnedMemory(context, yield* HostBlock.register(context.core, bytes, true))
+    return new PinnedMemory(context, yield* PinnedBlock.make(context.core, bytes), bytes)
   }
 
   /** The block must be let go even if its context is gone, which the inherited `dispose` would skip. */
@@ -30,7 +32,7 @@ export class PinnedMemory extends ContextResource {
   }
 
   protected free(): Task<void> {
-    return this.block.unregister()
+    return this.block.free()
   }
 }
 
@@ -49,17 +51,28 @@ export class PinnedRange extends Range {
     this.array = allocateOnHost(this.byteLength, () => new arrayClasses[type](buffer, offset + raw - address, length))
   }
 
-  override assertLive(): void {
-    super.assertLive()
+  override assertLive(argument = "buffer"): void {
+    super.assertLive(argument)
     if (this.memory.block.buffer.byteLength > 0) return
     throw new ArgumentError(
-      "buffer",
+      argument,
       "is a PinnedBuffer whose array was detached. Copy the array instead of transferring it"
     )
   }
 
-  override access(writes: boolean): Access {
-    return { ...super.access(writes), check: () => this.assertLive() }
+  /** Waits for the work queued so far on the memory. It fails if the contents came from work that died. */
+  *synchronize(): Task<void> {
+    const { usage } = this
+    this.assertLive()
+    this.context.core.health.assertNotFaulted()
+    const pending = usage.pending()
+    try {
+      yield* usage.addPrerequisitesTo(new Prerequisites()).confirm()
+      for (const [stream, sequence] of pending) yield* stream.waits.reach(sequence)
+    } catch (error) {
+      usage.forgetDeadWork()
+      throw error
+    }
   }
 
   slice(start: unknown, end: unknown): PinnedRange {

@@ -1,4 +1,5 @@
 /** Buffers as users get them: a typed range of some memory. Slices of a buffer are ranges of the same memory. */
+import { released } from "../../errors/released.js"
 import { ArgumentError } from "../../errors/thrown.js"
 import { instance, integer, mustBe } from "../../errors/validate.js"
 import type { ContextImpl } from "../context/Context.js"
@@ -27,13 +28,37 @@ export abstract class Range extends PublicObject {
     this.byteLength = length * arrayClasses[type].BYTES_PER_ELEMENT
   }
 
-  assertLive(): void {
-    this.resource.assertLive()
-    this.context.assertLive()
+  /** Whether it is all of its memory, and not a part. */
+  get isWhole(): boolean {
+    return this.byteLength === this.resource.byteLength
   }
 
-  access(writes: boolean): Access {
-    return { resource: this.resource, writes, context: this.context }
+  /** `argument` says in the error which one this is, such as `from` or `args[1] of saxpy`. */
+  assertLive(argument = "buffer"): void {
+    const { ended, kind } = this.resource
+    if (ended === undefined) return this.context.assertLive()
+    const what = this.isVariable ? "It holds the variable given as" : "It was given as"
+    throw released(kind, ended, `${what} ${argument}, with ${this.length} elements of ${this.type}.`)
+  }
+
+  /** Whether it is a variable of a module or a library. */
+  get isVariable(): boolean {
+    return this.resource.kind === "module" || this.resource.kind === "library"
+  }
+
+  access(writes: boolean, argument?: string): Access {
+    // Any kernel of a module may write its variables unannounced, so even a read of one waits for them all.
+    return {
+      resource: this.resource,
+      writes: writes || this.isVariable,
+      replaces: false,
+      check: () => this.assertLive(argument)
+    }
+  }
+
+  /** The access of work that writes every element and reads none. */
+  overwrite(argument?: string): Access {
+    return { resource: this.resource, writes: true, replaces: this.isWhole, check: () => this.assertLive(argument) }
   }
 
   /** Checks the bounds of a slice, and gives its address and length. */
@@ -52,15 +77,6 @@ export abstract class Range extends PublicObject {
 
 export class DeviceRange extends Range {
   readonly _tag = "DeviceBuffer"
-
-  /** Any kernel of a module may write its variables unannounced, so even a read of one waits for them all. */
-  get isVariable(): boolean {
-    return this.resource.kind !== "device buffer"
-  }
-
-  override access(writes: boolean): Access {
-    return super.access(writes || this.isVariable)
-  }
 
   slice(start: unknown, end: unknown): DeviceRange {
     const [raw, length] = this.narrow(start, end)

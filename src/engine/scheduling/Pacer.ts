@@ -31,6 +31,11 @@ export class Pacer {
     this.epoch++
   }
 
+  /** Whether any task is waiting for the lock or for the next turn. */
+  get hasWaiters(): boolean {
+    return this.unlocking.size + this.nextTurn.size > 0
+  }
+
   /** What to wait for before more driver calls, if anything. */
   delay(): Wait | undefined {
     if (this.locked) return this.unlocking.wait
@@ -89,15 +94,16 @@ export class Pacer {
     this.invalidateChecks()
   }
 
+  /** Those that do not fit in this turn are admitted when it ends. */
   private admitWaiting(): void {
-    this.unlocking.wake(() => !this.locked)
+    this.unlocking.wakeBatch(() => !this.locked && !this.checkOverdue())
   }
 
   /**
    * Whether this turn of the event loop has run past its slice. The first call in a turn starts the clock. Fibers yield
    * to each other through microtasks, so without this a loop of launches would never let a timer fire.
    */
-  private checkOverdue(slice = SLICE_MS): boolean {
+  checkOverdue(slice = SLICE_MS): boolean {
     const now = performance.now()
     if (this.turnStarted !== undefined) {
       if (now - this.turnStarted <= slice) return false
@@ -113,6 +119,7 @@ export class Pacer {
   private readonly endTurn = (): void => {
     this.turnStarted = undefined
     this.invalidateChecks()
-    this.nextTurn.wake(() => !this.checkOverdue())
+    this.nextTurn.wakeBatch(() => !this.checkOverdue())
+    this.admitWaiting()
   }
 }

@@ -1,6 +1,7 @@
 /** One poller for every wait on the GPU. It uses Node's timers, so `TestClock` does not affect it. */
 import { performance } from "node:perf_hooks"
 import { clearInterval, setImmediate, setInterval } from "node:timers"
+import { type Wait, WAKE_BATCH } from "./task.js"
 
 /** After a new wait or a wake-up, poll on every turn of the event loop for this long, then on a timer. */
 const HOT_MS = 1
@@ -44,11 +45,39 @@ export class Poller {
     if (this.watched.size === 0) this.stopTimer()
   }
 
-  /** Polls everything once, and says whether anything woke. */
+  /** Waits until `isMet` says so. If it throws, the wait fails. */
+  until(isMet: () => boolean): Wait {
+    return (wake) => {
+      const stop = () => this.unwatch(target)
+      const target: Polled = {
+        poll: () => {
+          let failure: unknown
+          try {
+            if (!isMet()) return false
+          } catch (error) {
+            failure = error
+          }
+          stop()
+          wake(failure)
+          return true
+        }
+      }
+      this.watch(target)
+      return stop
+    }
+  }
+
+  /** Polls everything once, or until a batch has woken, and says whether anything woke. */
   pollAll(): boolean {
-    let woke = false
-    for (const target of Array.from(this.watched)) woke = target.poll() || woke
-    return woke
+    let woken = 0
+    for (const target of Array.from(this.watched)) {
+      // A task that wakes may end the wait of another.
+      if (!this.watched.has(target) || !target.poll()) continue
+      // It goes to the back, so that the same few cannot fill every batch.
+      if (this.watched.delete(target)) this.watched.add(target)
+      if (++woken === WAKE_BATCH) break
+    }
+    return woken > 0
   }
 
   private stopTimer(): void {

@@ -9,6 +9,12 @@ export type Wait = (wake: Wake) => () => void
 /** Resumes a task, by throwing `error` into it if there is one. */
 export type Wake = (error?: unknown) => void
 
+/**
+ * The most tasks that one callback wakes. Each one's fiber then runs before the event loop can turn, at a cost that no
+ * clock here sees, so the rest wait for a later turn.
+ */
+export const WAKE_BATCH = 16
+
 export type Task<A> = Generator<Wait, A, void>
 
 /** A wait on something that cannot be called off: unsubscribing only drops the answer. */
@@ -22,22 +28,6 @@ export const once =
     return () => {
       wanted = false
     }
-  }
-
-/** Ends with the first of several waits. */
-export const race =
-  (waits: ReadonlyArray<Wait>): Wait =>
-  (wake) => {
-    const stopAll = () => {
-      for (const stop of stops) stop()
-    }
-    const stops = waits.map((wait) =>
-      wait((error) => {
-        stopAll()
-        wake(error)
-      })
-    )
-    return stopAll
   }
 
 export function* failing(error: unknown): Task<never> {

@@ -1,52 +1,111 @@
 /** Work for a stream, with the resources that it uses. */
 import type { ContextImpl } from "../context/Context.js"
+import type { GraphBuilder } from "../graph/GraphBuilder.js"
 import type { Resource } from "../Resource.js"
+import { Job } from "../scheduling/Job.js"
+import type { Task } from "../scheduling/task.js"
+import { Prerequisites } from "./Prerequisites.js"
 import type { StreamImpl } from "./Stream.js"
 
 export interface Access {
   /** Is kept alive, and ordered, until the work is done. */
   readonly resource: Resource
   readonly writes: boolean
-  /** The context that it was reached through. */
-  readonly context: ContextImpl
-  /** Anything more that must hold when the work is queued. */
-  readonly check?: () => void
+  /** Whether it overwrites the whole resource without reading it. */
+  readonly replaces?: boolean
+  /** Throws unless the resource can be used now. */
+  readonly check: () => void
+  /** For a resource of another context: throws unless the work can still reach it. */
+  readonly checkPeerAccess?: (() => void) | undefined
 }
 
 /** Checked work that can be queued any number of times. */
 export interface Command {
   readonly context: ContextImpl
   readonly accesses: ReadonlyArray<Access>
+  /** How many places it takes in the driver's queue, if more than one. */
+  readonly weight?: number
+  readonly isCopy?: boolean
   issue(stream: StreamImpl): void
+  /** Takes the place of `issue` when the queue has no room for the work, so that the call may block. It does not count the work. */
+  issueSlowly?(stream: StreamImpl): Task<void>
+  /** The form that a graph holds, where that differs. It throws if a graph cannot hold the work. */
+  forGraph?(): Command
+  /** Adds the work to a graph. Other native code's work cannot be added, only captured. */
+  readonly addTo?: (graph: GraphBuilder) => void
 }
 
 export const assertUsable = ({ accesses, context }: Command): void => {
   for (let index = 0; index < accesses.length; index++) {
     const access = accesses[index] as Access
-    if (access.resource.ended !== undefined) access.resource.assertLive()
-    if (access.context !== context) access.context.assertLive()
-    access.check?.()
+    access.check()
+    access.checkPeerAccess?.()
   }
   context.assertLive()
 }
 
-/** Queues a command behind the work that it depends on. The stream has just admitted it. */
-export const issue = (stream: StreamImpl, command: Command): void => {
-  assertUsable(command)
-  const { accesses } = command
+/** Whether no other operation has a claim that the command must wait for. */
+export const isUnclaimed = ({ accesses }: Command): boolean => {
+  for (let index = 0; index < accesses.length; index++) {
+    const { resource, writes } = accesses[index] as Access
+    if (!resource.usage.isUnclaimed(writes)) return false
+  }
+  return true
+}
+
+/** The work of other contexts that the command's results will depend on, if there is any. */
+const prerequisitesOf = ({ accesses }: Command, { core }: StreamImpl): Prerequisites | undefined => {
+  let all: Prerequisites | undefined
+  for (let index = 0; index < accesses.length; index++) {
+    const { replaces, resource } = accesses[index] as Access
+    if (replaces === true || resource.usage.isSettledFor(core)) continue
+    all = resource.usage.addPrerequisitesTo(all ?? new Prerequisites(), core)
+  }
+  return all?.isEmpty === true ? undefined : all
+}
+
+/** Makes the stream wait for the work that the command must follow. */
+const orderBefore = (stream: StreamImpl, { accesses }: Command): void => {
   for (let index = 0; index < accesses.length; index++) {
     const { resource, writes } = accesses[index] as Access
     resource.usage.before(stream, writes)
   }
+}
+
+/** Notes that the work just queued on the stream is this command's. */
+const noteQueued = (stream: StreamImpl, command: Command): void => {
+  const { accesses } = command
+  const prerequisites = prerequisitesOf(command, stream)
+  if (prerequisites !== undefined) stream.prerequisites.addAll(prerequisites)
+  for (let index = 0; index < accesses.length; index++) {
+    const { resource, writes } = accesses[index] as Access
+    resource.usage.after(stream, writes)
+    if (!writes) continue
+    resource.usage.prerequisites = prerequisites && new Prerequisites().addAll(prerequisites)
+    if (prerequisites !== undefined) stream.core.hostResults.noteWrite(resource, stream)
+  }
+}
+
+/** Queues a command behind the work that it depends on. The stream has just admitted it, and no claim is in its way. */
+export const issue = (stream: StreamImpl, command: Command): void => {
+  assertUsable(command)
+  orderBefore(stream, command)
   const before = stream.progress.submitted
   try {
     command.issue(stream)
   } finally {
     // A command of several calls can fail after the first, and what it did queue still uses the resources.
-    const queuedAny = stream.progress.submitted > before
-    for (let index = 0; queuedAny && index < accesses.length; index++) {
-      const { resource, writes } = accesses[index] as Access
-      resource.usage.after(stream, writes)
-    }
+    if (stream.progress.submitted > before) noteQueued(stream, command)
   }
+}
+
+/** As `issue`, for a command whose call may block. The call goes on even if the waiting task is cancelled. */
+export const issueOnDriverThread = (stream: StreamImpl, command: Command, call: Task<void>): Task<void> => {
+  assertUsable(command)
+  orderBefore(stream, command)
+  // It is counted first, so that a release during the call waits for the work.
+  stream.progress.count(command.weight)
+  stream.core.queueLimit.addUnreserved(stream)
+  noteQueued(stream, command)
+  return stream.core.jobs.add(new Job(call)).join()
 }

@@ -4,6 +4,7 @@ import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
 import { ContextResource } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
+import { Prerequisites } from "./Prerequisites.js"
 import type { StreamImpl } from "./Stream.js"
 import type { Point } from "./Usage.js"
 
@@ -13,6 +14,10 @@ export class EventImpl extends ContextResource {
   /** Where it was last recorded, if that was on a stream. A wait follows this, so a later recording does not move it. */
   point: Point | undefined = undefined
   recorded = false
+  /** What the work before its latest recording needs of other contexts. */
+  private prerequisites = new Prerequisites()
+  /** The work of its own context that comes before its latest recording. */
+  private covered: ReadonlyArray<Point> = []
 
   constructor(
     readonly context: ContextImpl,
@@ -34,15 +39,22 @@ export class EventImpl extends ContextResource {
     stream.enqueue("cuEventRecord", this.raw, stream.raw)
     this.point = [stream, stream.progress.submitted]
     this.recorded = true
+    this.prerequisites = new Prerequisites().addAll(stream.collectPrerequisites())
+    this.covered = [this.point]
     // A wait for the event uses the stream's next mark. Marking now keeps that wait from covering a later launch too.
     stream.progress.markFor(stream.progress.submitted)
   }
 
   /** Records it after the work queued so far on every stream of its context. The driver may be called. */
   recordOnContext(): void {
+    const streams = Array.from(this.core.streams)
+    this.covered = streams.map((stream) => [stream, stream.progress.submitted])
+    for (const [{ progress }, sequence] of this.covered) progress.markFor(sequence)
     this.core.calls.call("cuCtxRecordEvent", this.core.raw, this.raw)
     this.point = undefined
     this.recorded = true
+    this.prerequisites = this.core.hostResults.addPrerequisitesTo(new Prerequisites())
+    for (const stream of streams) this.prerequisites.addAll(stream.prerequisites)
   }
 
   /** The handle, for a stream or context that is to wait for it. */
@@ -53,13 +65,28 @@ export class EventImpl extends ContextResource {
     return this.raw
   }
 
+  /** Notes that the stream's later work waits for this event. */
+  noteAwaitedBy(stream: StreamImpl): void {
+    stream.prerequisites.addAll(this.prerequisites)
+    if (this.core !== stream.core) for (const point of this.covered) stream.prerequisites.add(...point)
+  }
+
+  /** Whether the latest recording has happened. It fails if the work before it needed work that died. */
+  *hasHappened(): Task<boolean> {
+    yield* this.ready()
+    if (!this.core.completion.isDone("event", this.raw)) return false
+    yield* this.prerequisites.confirm()
+    return true
+  }
+
   /** Waits until the latest recording has happened. */
   *happened(): Task<void> {
-    const { core, point } = this
+    const { core, point, prerequisites } = this
     yield* this.ready()
+    yield* prerequisites.confirm()
     if (point !== undefined) yield* point[0].waits.reach(point[1])
     // Other native code may have recorded it through its handle.
-    if (this.ended !== undefined || this.point !== point || core.events.isDone(this.raw)) return
+    if (this.ended !== undefined || this.point !== point || core.completion.isDone("event", this.raw)) return
     yield core.events.until(this.raw, () => this.assertLive())
   }
 

@@ -1,8 +1,6 @@
 /** A context's supply of untimed events, and waiting on one event. */
-import { Status } from "../../errors/status.js"
 import { EventFlag } from "../../native/cuda/constants.js"
 import type { Core } from "../context/Core.js"
-import type { Polled } from "../scheduling/Poller.js"
 import type { Task, Wait } from "../scheduling/task.js"
 import { WaitQueue } from "../scheduling/WaitQueue.js"
 
@@ -34,24 +32,14 @@ export class EventPool {
     return this.spare.splice(0)
   }
 
-  isDone(event: number): boolean {
-    const status = this.core.session.api.cuEventQuery(event)
-    if (status === Status.SUCCESS) return true
-    if (status === Status.NOT_READY) return false
-    const retried = this.core.calls.retryInContext("cuEventQuery", [event], status)
-    if (retried === Status.NOT_READY) return false
-    this.core.calls.check("cuEventQuery", retried)
-    return true
-  }
-
-  /** Waits for an event from `take`. `allReturned` waits meanwhile, so the event is not destroyed. */
+  /** Waits for an event from `take`, and synchronizes it. `allReturned` waits meanwhile, so the event is not destroyed. */
   *waitForTaken(event: number): Task<void> {
     this.waiting++
     try {
-      yield this.until(event, () => undefined)
+      yield this.until(event, () => undefined, true)
     } finally {
       // The caller gives the event back in this same step, so a closing context goes on only in a later one.
-      if (--this.waiting === 0) queueMicrotask(() => this.closers.wake())
+      if (--this.waiting === 0) queueMicrotask(() => this.closers.wakeAll())
     }
   }
 
@@ -60,27 +48,12 @@ export class EventPool {
   }
 
   /** Waits for an event that belongs to no stream's marks. `assertLive` throws once the event may be destroyed. */
-  until(event: number, assertLive: () => void): Wait {
-    const { core } = this
-    return (wake) => {
-      const stop = () => core.session.poller.unwatch(target)
-      const target: Polled = {
-        poll: () => {
-          let failure: unknown
-          try {
-            core.health.assertHealthyUnlessLocked()
-            assertLive()
-            if (!this.isDone(event)) return false
-          } catch (error) {
-            failure = error
-          }
-          stop()
-          wake(failure)
-          return true
-        }
-      }
-      core.session.poller.watch(target)
-      return stop
-    }
+  until(event: number, assertLive: () => void, synchronize = false): Wait {
+    const { completion, health, session } = this.core
+    return session.poller.until(() => {
+      health.assertHealthyUnlessLocked()
+      assertLive()
+      return completion.isDone("event", event, synchronize)
+    })
   }
 }

@@ -8,12 +8,19 @@ import type { StreamImpl } from "./Stream.js"
 export interface Mark {
   readonly sequence: number
   readonly event: number
+  /** The stream's `load` when it was recorded. */
+  readonly load: number
 }
 
 export class Progress {
   private queued = 0
   private done = 0
   private marked = 0
+  /** The number of the last work known to have run, if the stream's later work died. */
+  private diedAfter = Infinity
+  private loadQueued = 0
+  private loadDone = 0
+  private loadMarked = 0
   private markWanted = false
   /** Oldest first. None is known to be done. */
   private readonly marks: Array<Mark> = []
@@ -30,14 +37,29 @@ export class Progress {
     return this.done
   }
 
+  /** How many places in the driver's queue all the work so far has taken. */
+  get load(): number {
+    return this.loadQueued
+  }
+
+  /** How many of those places are not known to be free again. */
+  get pendingLoad(): number {
+    return this.loadQueued - this.loadDone
+  }
+
+  /** How many of those places were taken after the latest mark. */
+  get loadSinceMark(): number {
+    return this.loadQueued - this.loadMarked
+  }
+
   /** The number of the latest mark. */
   get lastMarked(): number {
     return this.marked
   }
 
-  /** Whether the latest thing queued is a mark that is not known to be done. */
+  /** Whether the latest thing to take a place in the queue is a mark that is not known to be done. */
   get endsWithMark(): boolean {
-    return this.marks.at(-1)?.sequence === this.queued
+    return this.marks.at(-1)?.load === this.loadQueued
   }
 
   /** Whether `requestMark` was called since the latest mark. */
@@ -50,9 +72,15 @@ export class Progress {
     return sequence > this.done && sequence > this.marked
   }
 
-  /** Gives numbers to work that was just queued. */
-  count(operations = 1): void {
-    this.queued += operations
+  /** Whether the work up to `sequence` is known to have run to its end. Work that died is completed, but has not run. */
+  hasRun(sequence: number): boolean {
+    return sequence <= this.done && sequence <= this.diedAfter
+  }
+
+  /** Gives a number to work that was just queued, and that takes `weight` places in the driver's queue. */
+  count(weight = 1): void {
+    this.queued++
+    this.loadQueued += weight
   }
 
   /** Notes that the work up to `sequence` is proved done. */
@@ -60,14 +88,22 @@ export class Progress {
     if (sequence > this.done) this.done = sequence
     for (let mark = this.marks[0]; mark !== undefined && mark.sequence <= sequence; mark = this.marks[0]) {
       this.marks.shift()
+      this.loadDone = Math.max(this.loadDone, mark.load)
       this.stream.core.events.giveBack(mark.event)
     }
+    if (sequence >= this.queued) this.loadDone = this.loadQueued
+  }
+
+  /** The stream can run nothing more. Work that is not proved done by now has died. */
+  close(): void {
+    if (this.done < this.queued) this.diedAfter = this.done
+    this.advance(Infinity)
   }
 
   /** The context is gone, and its work and events with it. */
   abandon(): void {
     this.marks.length = 0
-    this.done = Infinity
+    this.close()
   }
 
   /** A mark after all the work queued so far. It is recorded now, unless the latest mark is already there. */
@@ -88,9 +124,10 @@ export class Progress {
       stream.core.events.giveBack(event)
       throw error
     }
-    const mark = { sequence: this.queued, event }
+    const mark = { sequence: this.queued, event, load: this.loadQueued }
     this.marks.push(mark)
     this.marked = mark.sequence
+    this.loadMarked = mark.load
     return mark
   }
 
@@ -117,7 +154,7 @@ export class Progress {
   /** Queries the marks. `cuEventQuery` does not block while a slow call holds the driver's lock. */
   refresh(): void {
     for (let mark = this.marks[0]; mark !== undefined; mark = this.marks[0]) {
-      if (!this.stream.core.events.isDone(mark.event)) return
+      if (!this.isDone("event", mark.event, mark.sequence)) return
       this.advance(mark.sequence)
     }
   }
@@ -135,9 +172,8 @@ export class Progress {
   /** Asks the driver whether everything on the stream is done, other native code's work included. */
   query(): boolean {
     const { stream } = this
-    const status = stream.status("cuStreamQuery", [stream.raw])
-    if (status === Status.NOT_READY) return false
-    stream.core.calls.check("cuStreamQuery", status)
+    if (stream.borrowed) return this.queryBorrowed()
+    if (!this.isDone("stream", stream.raw, this.queued)) return false
     this.advance(this.queued)
     return true
   }
@@ -149,5 +185,26 @@ export class Progress {
     } catch {
       return true
     }
+  }
+
+  private isDone(kind: "event" | "stream", handle: number, sequence: number): boolean {
+    const { core, frees } = this.stream
+    const showFrees = frees.areWorthShowing
+    const isDone = core.completion.isDone(kind, handle, showFrees)
+    if (isDone && showFrees) frees.noteShown(sequence)
+    return isDone
+  }
+
+  /**
+   * Another thread may add to a borrowed stream at any moment, so synchronizing it could block. Without that a query
+   * leaves things undone, so only the marks advance such a stream.
+   */
+  private queryBorrowed(): boolean {
+    const { stream } = this
+    const status = stream.status("cuStreamQuery", [stream.raw])
+    if (status === Status.NOT_READY) return false
+    stream.core.calls.check("cuStreamQuery", status)
+    this.refresh()
+    return true
   }
 }

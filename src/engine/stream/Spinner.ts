@@ -19,8 +19,23 @@ export class Spinner {
     this.lastMs = this.stream.core.backend.spinLimits.usualMs + milliseconds
   }
 
-  /** Whether the stream is idle, now or after a spin. It does not spin while other tasks are waiting for the GPU. */
+  /**
+   * Whether the stream is idle, now or after a spin. It does not spin while other tasks are waiting for the GPU. A
+   * borrowed stream is waited for only by its marks.
+   */
   becomesIdle(): boolean {
+    if (this.stream.borrowed) return false
+    const { captureMode } = this.stream.core.session
+    // Each query would otherwise change the thread's mode, and change it back.
+    captureMode.relax()
+    try {
+      return this.spin()
+    } finally {
+      captureMode.restore()
+    }
+  }
+
+  private spin(): boolean {
     const { core, progress } = this.stream
     if (progress.query()) return true
     if (!core.session.poller.idle || this.spunFor === progress.submitted) return false

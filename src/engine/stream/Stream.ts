@@ -1,12 +1,13 @@
 /** A stream: its handle, its lifetime and the calls that queue work on it. Its parts number, admit and await that work. */
 import { instance } from "../../errors/validate.js"
-import { StreamFlag } from "../../native/cuda/constants.js"
 import type { CallArgs, QuickCall } from "../../native/cuda/signatures.js"
 import type { Core } from "../context/Core.js"
 import { ContextResource, type Owner } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
 import { Admission } from "./Admission.js"
-import { Progress } from "./Progress.js"
+import { Frees } from "./Frees.js"
+import { Prerequisites } from "./Prerequisites.js"
+import { type Mark, Progress } from "./Progress.js"
 import { Waits } from "./Waits.js"
 
 /** Handles up to this one stand for a default stream of whichever context is current. */
@@ -18,8 +19,9 @@ export class StreamImpl extends ContextResource {
   readonly progress: Progress
   readonly admission: Admission
   readonly waits: Waits
-  /** The sequence number of the latest free queued here. */
-  lastFree = 0
+  /** What its work waits for in other contexts. */
+  readonly prerequisites = new Prerequisites()
+  readonly frees = new Frees()
   /** Whether work that is still routed here after its release goes to the enclosing stream, instead of failing. */
   transient = false
   private handedOut = false
@@ -31,7 +33,7 @@ export class StreamImpl extends ContextResource {
     owner: Owner | undefined,
     readonly raw: number,
     readonly priority: number,
-    private readonly borrowed: boolean
+    readonly borrowed: boolean
   ) {
     super("stream", core, owner)
     this.handle = BigInt(raw)
@@ -41,10 +43,9 @@ export class StreamImpl extends ContextResource {
     core.streams.add(this)
   }
 
-  static create(core: Core, owner: Owner | undefined, priority: number): StreamImpl {
-    const destroy = (handle: number) => core.session.api.cuStreamDestroy_v2(handle)
-    const raw = core.calls.create("cuStreamCreateWithPriority", [StreamFlag.nonBlocking, priority], destroy)
-    return new StreamImpl(core, owner, raw, priority, false)
+  /** The driver may be called. */
+  static *create(core: Core, owner: Owner | undefined, priority: number): Task<StreamImpl> {
+    return new StreamImpl(core, owner, yield* core.spareStreams.take(priority), priority, false)
   }
 
   /**
@@ -54,6 +55,11 @@ export class StreamImpl extends ContextResource {
   get sequenceOfAllWork(): number {
     const mayHaveForeignWork = this.borrowed || this.handedOut
     return mayHaveForeignWork ? this.progress.submitted + 1 : this.progress.submitted
+  }
+
+  /** The work of other contexts that must have run for a wait on this stream to succeed. */
+  collectPrerequisites(): Prerequisites {
+    return this.core.hostResults.addPrerequisitesTo(this.prerequisites, this)
   }
 
   /** Call before user code gets the stream, since it can pass the handle to other native code. */
@@ -73,6 +79,12 @@ export class StreamImpl extends ContextResource {
     this.progress.count()
   }
 
+  /** The same for a call that takes no place in the driver's queue. */
+  enqueueWeightless<N extends QuickCall>(name: N, ...args: CallArgs<N>): void {
+    this.core.calls.check(name, this.status(name, args))
+    this.progress.count(0)
+  }
+
   /** Makes a call about this stream, and gives its status. */
   status<N extends QuickCall>(name: N, args: CallArgs<N>): number {
     const { calls } = this.core
@@ -82,10 +94,9 @@ export class StreamImpl extends ContextResource {
   /** Makes later work here wait, on the GPU, for another stream to reach `sequence`. */
   follow(other: StreamImpl, sequence: number): void {
     if (sequence <= other.progress.completed || sequence <= (this.followed.get(other) ?? 0)) return
-    if (other.core !== this.core && !other.core.health.exists()) return
-    const mark = other.progress.markFor(sequence)
+    const mark = other.core === this.core ? other.progress.markFor(sequence) : other.markUnlessDead(sequence)
     if (mark === undefined) return
-    this.enqueue("cuStreamWaitEvent", this.raw, mark.event, 0)
+    this.enqueueWeightless("cuStreamWaitEvent", this.raw, mark.event, 0)
     this.followed.set(other, mark.sequence)
   }
 
@@ -94,8 +105,9 @@ export class StreamImpl extends ContextResource {
     this.admission.checkNextLaunch()
     // The owner of a borrowed stream waits for its own work.
     yield* this.waits.drain(this.borrowed ? this.progress.submitted : this.sequenceOfAllWork)
-    this.progress.advance(Infinity)
+    this.progress.close()
     this.core.streams.delete(this)
+    this.core.queueLimit.forget(this)
     if (yield* this.core.health.stillExists()) this.free()
   }
 
@@ -103,12 +115,25 @@ export class StreamImpl extends ContextResource {
     return { _id: this._tag, priority: this.priority, released: this.ended !== undefined }
   }
 
+  /** Work that has died touches nothing more, so it needs no wait. `Prerequisites` keeps track of its missing results. */
+  private markUnlessDead(sequence: number): Mark | undefined {
+    const { health } = this.core
+    try {
+      return health.exists() && !health.isDead ? this.progress.markFor(sequence) : undefined
+    } catch (error) {
+      if (health.isDead) return undefined
+      throw error
+    }
+  }
+
   protected override dispose(): Task<void> {
     return this.retire()
   }
 
   protected free(): void {
-    if (!this.borrowed) this.core.calls.call("cuStreamDestroy_v2", this.raw)
+    if (this.borrowed) return
+    if (this.handedOut) this.core.calls.call("cuStreamDestroy_v2", this.raw)
+    else this.core.spareStreams.giveBack(this.raw, this.priority)
   }
 }
 

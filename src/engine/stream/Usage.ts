@@ -1,10 +1,21 @@
 /** Which streams use a resource, so that use and release on other streams order themselves. */
+import type { Core } from "../context/Core.js"
+import type { Task } from "../scheduling/task.js"
+import { Claims } from "./Claims.js"
+import type { Prerequisites } from "./Prerequisites.js"
 import type { StreamImpl } from "./Stream.js"
 
 /** A position in a stream's queue. */
 export type Point = readonly [stream: StreamImpl, sequence: number]
 
+let usagesMade = 0
+
 export class Usage {
+  /** A task that claims several resources takes them in this order, so that no two tasks wait for each other. */
+  readonly rank = usagesMade++
+  /** What the contents need of other contexts, apart from the latest write. */
+  prerequisites: Prerequisites | undefined = undefined
+  private claims: Claims | undefined = undefined
   private writer: StreamImpl | undefined = undefined
   private written = 0
   /** The latest reader since the write. Earlier ones on other streams are in `readers`. */
@@ -18,6 +29,41 @@ export class Usage {
    * a call, so it is done only once, unless a second stream does read the resource.
    */
   private markBeforeRead: "once" | "always" | "never" = "once"
+
+  /** Whether the contents need nothing of any other context than this one. */
+  isSettledFor(core: Core): boolean {
+    const { writer } = this
+    if (this.prerequisites !== undefined) return false
+    return writer === undefined || writer.core === core || writer.progress.hasRun(this.written)
+  }
+
+  /** Whether a read or a write may be queued now, with no claim of its own. */
+  isUnclaimed(writes: boolean): boolean {
+    return this.claims === undefined || this.claims.allows(writes)
+  }
+
+  claim(writes: boolean): Task<void> {
+    return (this.claims ??= new Claims()).claim(writes)
+  }
+
+  releaseClaim(writes: boolean): void {
+    this.claims?.release(writes)
+    if (this.claims?.isIdle === true) this.claims = undefined
+  }
+
+  /** Adds the work that must have run for the contents to be right, as seen from a context or, with none, the host. */
+  addPrerequisitesTo(all: Prerequisites, core?: Core): Prerequisites {
+    if (this.prerequisites !== undefined) all.addAll(this.prerequisites)
+    if (this.prerequisites?.isEmpty === true) this.prerequisites = undefined
+    if (this.writer !== undefined && this.writer.core !== core) all.add(this.writer, this.written)
+    return all
+  }
+
+  /** For memory that the host can fill again by itself, once it has been told that the work on it died. */
+  forgetDeadWork(): void {
+    this.prerequisites?.dropDead()
+    if (this.writer?.core.health.isDead === true) this.writer = undefined
+  }
 
   /** Makes `stream` wait for the work that a read or a write must follow. */
   before(stream: StreamImpl, writes: boolean): void {

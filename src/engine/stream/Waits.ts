@@ -1,7 +1,7 @@
 /** The tasks that wait for a stream to reach some sequence number. The poller asks on their behalf. */
 import { performance } from "node:perf_hooks"
 import type { Polled } from "../scheduling/Poller.js"
-import type { Task, Wait, Wake } from "../scheduling/task.js"
+import { type Task, type Wait, type Wake, WAKE_BATCH } from "../scheduling/task.js"
 import { Spinner } from "./Spinner.js"
 import type { StreamImpl } from "./Stream.js"
 
@@ -11,6 +11,8 @@ export class Waits implements Polled {
   private readonly spinner: Spinner
   /** The sequence number that each waiter needs. */
   private readonly waiters = new Map<Wake, number>()
+  /** No waiter needs less than this. */
+  private soonest = Infinity
 
   constructor(private readonly stream: StreamImpl) {
     this.spinner = new Spinner(stream)
@@ -19,34 +21,48 @@ export class Waits implements Polled {
   /** The quick way through a wait for the whole stream. It gives false if the caller must use `untilIdle`. */
   becomesIdleAtOnce(): boolean {
     const { core } = this.stream
-    this.stream.assertLive()
-    if (core.pacer.delay() !== undefined) return false
+    if (core.pacer.delay() !== undefined || !this.stream.collectPrerequisites().isEmpty) return false
     core.health.assertHealthy()
     return this.spinner.becomesIdle()
   }
 
-  /** Waits for all the work queued so far, other native code's included. */
+  /** Waits for all the work queued so far, other native code's included. The stream may be released meanwhile. */
   *untilIdle(): Task<void> {
-    const { admission, progress } = this.stream
-    yield* this.stream.ready()
-    const sequence = this.stream.sequenceOfAllWork
-    if (sequence > progress.submitted && progress.endsWithMark) {
-      // A mark for each waiter would fill the queue. They share one, made when the last is done or before more work.
-      admission.markBeforeNextWork()
-      yield* this.reach(progress.submitted)
-    }
-    yield* this.reach(sequence)
+    const { stream } = this
+    yield* stream.collectPrerequisites().confirmOnce()
+    yield* stream.core.health.ready()
+    yield* this.reach(stream.sequenceOfAllWork)
   }
 
-  /** Waits until the work up to `sequence` is done. It may be the next number, which a new mark then takes. */
+  /** Whether all the work queued so far is done. It fails if that work needed work that died. */
+  *isIdle(): Task<boolean> {
+    const { stream } = this
+    yield* stream.ready()
+    if (!stream.progress.query()) return false
+    yield* stream.collectPrerequisites().confirmOnce()
+    return true
+  }
+
+  /**
+   * Waits until the work up to `sequence` has run, and fails if it died. `sequence` may be the next number, which a new
+   * mark then takes.
+   */
   *reach(sequence: number): Task<void> {
-    const { core, progress } = this.stream
-    if (sequence > progress.lastMarked) yield* core.pacer.unlocked()
-    if (sequence <= progress.completed) return
-    if (sequence > progress.lastMarked) {
+    const { admission, core, progress } = this.stream
+    for (;;) {
+      if (sequence > progress.lastMarked) yield* core.pacer.unlocked()
+      if (progress.hasRun(sequence)) return
+      if (sequence <= progress.completed) throw core.health.causeOfDeath
+      if (sequence <= progress.lastMarked) break
       core.health.assertHealthy()
       if (this.spinner.becomesIdle()) return
-      progress.recordMark()
+      if (progress.endsWithMark) {
+        // A mark for each waiter would fill the queue. They share one, made when the last is done or before more work.
+        admission.markBeforeNextWork()
+        yield this.until(progress.lastMarked)
+      } else {
+        progress.recordMark()
+      }
     }
     yield this.until(sequence)
   }
@@ -69,6 +85,7 @@ export class Waits implements Polled {
     return (wake) => {
       if (this.waiters.size === 0) this.startTiming(performance.now())
       this.waiters.set(wake, sequence)
+      this.soonest = Math.min(this.soonest, sequence)
       this.stream.core.session.poller.watch(this)
       return () => this.remove(wake)
     }
@@ -83,18 +100,32 @@ export class Waits implements Polled {
     } catch (error) {
       failure = error
     }
-    const due: Array<Wake> = []
-    for (const [wake, sequence] of this.waiters) {
-      if (failure !== undefined || sequence <= progress.completed) due.push(wake)
-    }
+    const due = this.findDue(failure === undefined ? progress.completed : Infinity)
     if (due.length === 0) return false
 
     const now = performance.now()
     this.spinner.notePolledWait(now - this.waitStarted)
     this.startTiming(now)
     // A waiter that wakes may cancel another.
-    for (const wake of due) if (this.remove(wake)) wake(failure)
+    for (const [wake, sequence] of due) {
+      if (!this.remove(wake)) continue
+      wake(failure ?? (progress.hasRun(sequence) ? undefined : core.health.causeOfDeath))
+    }
     return true
+  }
+
+  /** The first waiters that need no more than `reached`. */
+  private findDue(reached: number): Array<readonly [wake: Wake, sequence: number]> {
+    const due: Array<readonly [Wake, number]> = []
+    if (this.soonest > reached) return due
+    let soonest = Infinity
+    for (const waiter of this.waiters) {
+      if (due.length === WAKE_BATCH) return due
+      if (waiter[1] <= reached) due.push(waiter)
+      else soonest = Math.min(soonest, waiter[1])
+    }
+    this.soonest = soonest
+    return due
   }
 
   private startTiming(now: number): void {

@@ -23,7 +23,7 @@ export function* createStream(
     const { greatest, least } = priorityRangeOf(context.core)
     integer("priority", priority, greatest, least)
   }
-  return StreamImpl.create(context.core, context, priority ?? 0)
+  return yield* StreamImpl.create(context.core, context, priority ?? 0)
 }
 
 export function* borrowStream(context: ContextImpl, handle: bigint): Task<StreamImpl> {
@@ -35,5 +35,7 @@ export function* borrowStream(context: ContextImpl, handle: bigint): Task<Stream
   if (core.calls.readInContext("cuStreamGetCtx", raw) !== core.raw) {
     throw new ArgumentError("handle", "must be a stream of the context in use")
   }
+  // The owner's kernels may print.
+  core.completion.expectPrinting()
   return new StreamImpl(core, context, raw, core.calls.readInContext("cuStreamGetPriority", raw), true)
 }

@@ -1,17 +1,64 @@
 /** Sends commands where their route leads: into a capture, or onto a stream once it admits them. */
 import type { Task } from "../scheduling/task.js"
-import { assertUsable, type Command, issue } from "./Command.js"
-import { recordingOf, type Route, streamFor } from "./Route.js"
+import { assertUsable, type Command, issue, issueOnDriverThread, isUnclaimed } from "./Command.js"
+import { admittedStream, directStreamFor, recordingOf, type Route } from "./Route.js"
+import type { StreamImpl } from "./Stream.js"
+import type { Usage } from "./Usage.js"
+
+type Claim = readonly [usage: Usage, writes: boolean]
+
+/** One claim for each resource of the command, in the order in which they must be taken. */
+const claimsOf = ({ accesses }: Command): Array<Claim> => {
+  const claims = new Map<Usage, boolean>()
+  for (const { resource, writes } of accesses) claims.set(resource.usage, writes || claims.get(resource.usage) === true)
+  return Array.from(claims).sort(([first], [second]) => first.rank - second.rank)
+}
+
+/** Runs `queue` at a moment when the route's stream admits the command and no other operation's claim is in its way. */
+function* whenAdmitted<A>(route: Route | undefined, command: Command, queue: (stream: StreamImpl) => A): Task<A> {
+  const { core } = command.context
+  assertUsable(command)
+  const stream = yield* admittedStream(route, core, command.weight)
+  if (isUnclaimed(command)) return queue(stream)
+
+  // An update during the waits gives a graph other resources, which must then be claimed instead.
+  for (;;) {
+    const { accesses } = command
+    const held: Array<Claim> = []
+    try {
+      for (const [usage, writes] of claimsOf(command)) {
+        yield* usage.claim(writes)
+        held.push([usage, writes])
+      }
+      const admitted = yield* admittedStream(route, core, command.weight)
+      if (command.accesses === accesses) return queue(admitted)
+    } finally {
+      for (const [usage, writes] of held) usage.releaseClaim(writes)
+    }
+  }
+}
+
+/** Queues a copy or a fill, and gives the stream that took it. */
+export const submitToStream = (route: Route | undefined, command: Command): Task<StreamImpl> =>
+  whenAdmitted(route, command, (stream) => {
+    issue(stream, command)
+    stream.admission.markBeforeNextLaunchIfShared()
+    return stream
+  })
 
 /** Records or queues a copy or a fill. */
 export function* submit(route: Route | undefined, command: Command): Task<void> {
   const recording = recordingOf(route)
-  if (recording !== undefined) return recording.add([command])
-  assertUsable(command)
-  const stream = streamFor(route, command.context.core)
-  yield* stream.admission.admit()
+  if (recording === undefined) yield* submitToStream(route, command)
+  else recording.add([command])
+}
+
+const tryQueueNow = (route: Route | undefined, command: Command): boolean => {
+  const stream = directStreamFor(route, command.context.core)
+  if (stream === undefined || !isUnclaimed(command)) return false
+  if (!stream.admission.tryAdmitLaunch(command.weight ?? 1)) return false
   issue(stream, command)
-  stream.admission.markBeforeNextLaunchIfShared()
+  return true
 }
 
 /** Records or queues launches for as long as none has to wait, and gives how many that was. */
@@ -22,19 +69,27 @@ export const submitLaunchesNow = (route: Route | undefined, commands: ReadonlyAr
     return commands.length
   }
   for (let index = 0; index < commands.length; index++) {
-    const command = commands[index] as Command
-    const stream = streamFor(route, command.context.core)
-    if (!stream.admission.tryAdmitLaunch()) return index
-    issue(stream, command)
+    if (!tryQueueNow(route, commands[index] as Command)) return index
   }
   return commands.length
+}
+
+/** Queues a launch that has just been admitted. If that takes the driver thread, it gives the wait for that. */
+const launchAdmitted = (stream: StreamImpl, command: Command): Task<void> | undefined => {
+  const { admission } = stream
+  if (command.issueSlowly !== undefined && !admission.tryReserve(command.weight ?? 1)) {
+    return issueOnDriverThread(stream, command, command.issueSlowly(stream))
+  }
+  admission.startRunOfLaunches()
+  issue(stream, command)
+  return undefined
 }
 
 /** Queues the launches that `submitLaunchesNow` left. */
 export function* submitLaunchesLater(route: Route | undefined, commands: ReadonlyArray<Command>): Task<void> {
   for (const command of commands) {
-    const stream = streamFor(route, command.context.core)
-    if (!stream.admission.tryAdmitLaunch()) yield* stream.admission.admitLaunch()
-    issue(stream, command)
+    if (tryQueueNow(route, command)) continue
+    const slowCall = yield* whenAdmitted(route, command, (stream) => launchAdmitted(stream, command))
+    if (slowCall !== undefined) yield* slowCall
   }
 }

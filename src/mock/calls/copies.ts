@@ -4,8 +4,8 @@ import { MemoryType } from "../../native/cuda/constants.js"
 import { readU64, Struct } from "../../native/cuda/structs.js"
 import type { Allocation } from "../AddressSpace.js"
 import { type Machine, viewOf } from "../Machine.js"
-import { hex, refuse, type Usable, type Work } from "../model.js"
-import { streamOf, submit } from "../queue.js"
+import { type Context, hex, refuse, type Usable, type Work } from "../model.js"
+import { forbidInCapture, streamOf, submit } from "../queue.js"
 import { type Calls, demand } from "./Calls.js"
 
 /** The driver stages an upload of pageable memory up to this size without waiting for the stream. */
@@ -24,6 +24,8 @@ interface Place {
   readonly address: number
   readonly pitch: number
 }
+
+type CopyStruct = typeof Struct.CUDA_MEMCPY2D | typeof Struct.CUDA_MEMCPY3D
 
 /** One side of a copy. */
 interface End {
@@ -123,26 +125,58 @@ const inPieces = (
   }
 })
 
-const copy = (machine: Machine, streamHandle: number, to: Place, from: Place, shape: Shape): void => {
-  const stream = streamOf(machine, streamHandle)
-  if (shape.width * shape.height === 0) return
-  const endAt = (place: Place) => (place.onHost ? hostEnd : deviceEnd)(machine, place, extentOf(shape, place.pitch))
-  const target = endAt(to)
-  let source = endAt(from)
-  const immediate = stream.capture === undefined
-  if (immediate && source.pageable) source = staged(machine, from, extentOf(shape, from.pitch))
-  const waits = immediate && (target.pageable || (source.pageable && shape.width * shape.height > STAGED_BYTES))
-  if (waits && stream.depth > 0) machine.blocks("a copy of pageable memory waits for the work ahead of it")
+const endAt = (machine: Machine, place: Place, shape: Shape): End =>
+  (place.onHost ? hostEnd : deviceEnd)(machine, place, extentOf(shape, place.pitch))
 
+const copyWork = (machine: Machine, target: End, source: End, shape: Shape): Work => {
   const details = { kind: "copy", description: machine.call, uses: [...target.uses, ...source.uses] } as const
-  const work = inPieces(shape, details, STRIDE, (y, x, bytes) =>
+  return inPieces(shape, details, STRIDE, (y, x, bytes) =>
     source.visit(y * source.pitch + x, bytes, (part, at) =>
       target.visit(y * target.pitch + x + at, part.length, (into, skip) =>
         into.set(part.subarray(skip, skip + into.length))
       )
     )
   )
-  const mark = submit(machine, stream, work)
+}
+
+/** Reads the fields that the driver's two structs for a copy have in common. */
+const readCopy = ({ at, size }: CopyStruct, parameters: Uint8Array, { device }: Context) => {
+  demand(parameters.length >= size)
+  const view = viewOf(parameters)
+  const shape = { width: readU64(view, at.WidthInBytes), height: readU64(view, at.Height) }
+  const place = (side: "src" | "dst"): Place => {
+    const type = view.getInt32(at[`${side}MemoryType`], true)
+    const pitch = readU64(view, at[`${side}Pitch`])
+    demand(type === MemoryType.host || type === MemoryType.device)
+    demand(
+      shape.height <= 1 || (pitch >= shape.width && pitch <= device.attributes.maxPitch),
+      "a pitch is out of range"
+    )
+    return type === MemoryType.host
+      ? onHost(readU64(view, at[`${side}Host`]), pitch)
+      : onDevice(readU64(view, at[`${side}Device`]), pitch)
+  }
+  return { to: place("dst"), from: place("src"), shape }
+}
+
+/** The work of a graph's copy node. */
+export const copyNodeWork = (machine: Machine, parameters: Uint8Array, context: Context): Work => {
+  const { from, shape, to } = readCopy(Struct.CUDA_MEMCPY3D, parameters, context)
+  demand(shape.width * shape.height > 0 && readU64(viewOf(parameters), Struct.CUDA_MEMCPY3D.at.Depth) === 1)
+  return copyWork(machine, endAt(machine, to, shape), endAt(machine, from, shape), shape)
+}
+
+const copy = (machine: Machine, streamHandle: number, to: Place, from: Place, shape: Shape): void => {
+  const stream = streamOf(machine, streamHandle)
+  if (shape.width * shape.height === 0) return
+  const target = endAt(machine, to, shape)
+  let source = endAt(machine, from, shape)
+  const immediate = stream.capture === undefined
+  if (immediate && source.pageable) source = staged(machine, from, extentOf(shape, from.pitch))
+  const waits = immediate && (target.pageable || (source.pageable && shape.width * shape.height > STAGED_BYTES))
+  if (waits && stream.depth > 0) machine.blocks("a copy of pageable memory waits for the work ahead of it")
+
+  const mark = submit(machine, stream, copyWork(machine, target, source, shape))
   if (mark === undefined || !target.pageable) return
   if (machine.thread !== machine.main) {
     machine.delay = machine.scheduler.until(() => mark.done)
@@ -152,19 +186,34 @@ const copy = (machine: Machine, streamHandle: number, to: Place, from: Place, sh
   }
 }
 
-/** `word` is the value repeated to 32 bits, and `shape.width` counts elements of `size` bytes. */
-const fill = (machine: Machine, streamHandle: number, to: Place, size: number, word: number, shape: Shape): void => {
-  const stream = streamOf(machine, streamHandle)
+/** `shape.width` counts elements of `size` bytes. */
+const fillWork = (machine: Machine, to: Place, size: number, value: number, shape: Shape): Work => {
+  const word = value * (0xffffffff / (256 ** size - 1))
   const bytes = { width: shape.width * size, height: shape.height }
-  if (bytes.width * bytes.height === 0) return
+  demand(shape.height <= 1 || to.pitch >= bytes.width, "the pitch is less than the width")
   demand(to.address % size === 0 && to.pitch % size === 0, `the address is not a multiple of ${size}`)
   const allocation = deviceRange(machine, to.address, extentOf(bytes, to.pitch))
   const details = { kind: "fill", description: machine.call, uses: [allocation] } as const
   // A whole row at a time, since filling all of an untouched allocation costs nothing.
-  const work = inPieces(bytes, details, Math.ceil(STRIDE / bytes.width) * bytes.width, (y, x, length) =>
+  return inPieces(bytes, details, Math.ceil(STRIDE / bytes.width) * bytes.width, (y, x, length) =>
     allocation.fill(to.address + y * to.pitch + x, length, word)
   )
-  submit(machine, stream, work)
+}
+
+/** The work of a graph's fill node. */
+export const fillNodeWork = (machine: Machine, parameters: Uint8Array): Work => {
+  const { at, size } = Struct.CUDA_MEMSET_NODE_PARAMS
+  demand(parameters.length >= size)
+  const view = viewOf(parameters)
+  const shape = { width: readU64(view, at.width), height: readU64(view, at.height) }
+  const [elementSize, value] = [view.getUint32(at.elementSize, true), view.getUint32(at.value, true)]
+  demand([1, 2, 4].includes(elementSize) && value < 256 ** elementSize && shape.width * shape.height > 0)
+  return fillWork(machine, onDevice(readU64(view, at.dst), readU64(view, at.pitch)), elementSize, value, shape)
+}
+
+const fill = (machine: Machine, streamHandle: number, to: Place, size: number, value: number, shape: Shape): void => {
+  const stream = streamOf(machine, streamHandle)
+  if (shape.width * shape.height > 0) submit(machine, stream, fillWork(machine, to, size, value, shape))
 }
 
 export const copyCalls = {
@@ -180,36 +229,23 @@ export const copyCalls = {
   cuMemcpyPeerAsync(machine, to, toContext, from, fromContext, bytes, stream) {
     machine.working(toContext)
     machine.working(fromContext)
+    forbidInCapture(streamOf(machine, stream))
     copy(machine, stream, onDevice(to), onDevice(from), row(bytes))
   },
   cuMemcpy2DAsync_v2(machine, parameters, stream) {
-    const { at, size } = Struct.CUDA_MEMCPY2D
-    demand(parameters.length >= size)
-    const view = viewOf(parameters)
-    const shape = { width: readU64(view, at.WidthInBytes), height: readU64(view, at.Height) }
-    const { maxPitch } = streamOf(machine, stream).context.device.attributes
-    const place = (side: "src" | "dst"): Place => {
-      const type = view.getInt32(at[`${side}MemoryType`], true)
-      const pitch = readU64(view, at[`${side}Pitch`])
-      demand(type === MemoryType.host || type === MemoryType.device)
-      demand(shape.height <= 1 || (pitch >= shape.width && pitch <= maxPitch), "a pitch is out of range")
-      return type === MemoryType.host
-        ? onHost(readU64(view, at[`${side}Host`]), pitch)
-        : onDevice(readU64(view, at[`${side}Device`]), pitch)
-    }
-    copy(machine, stream, place("dst"), place("src"), shape)
+    const { from, shape, to } = readCopy(Struct.CUDA_MEMCPY2D, parameters, streamOf(machine, stream).context)
+    copy(machine, stream, to, from, shape)
   },
   cuMemsetD8Async(machine, address, value, count, stream) {
-    fill(machine, stream, onDevice(address), 1, value * 0x01010101, row(count))
+    fill(machine, stream, onDevice(address), 1, value, row(count))
   },
   cuMemsetD16Async(machine, address, value, count, stream) {
-    fill(machine, stream, onDevice(address), 2, value * 0x00010001, row(count))
+    fill(machine, stream, onDevice(address), 2, value, row(count))
   },
   cuMemsetD32Async(machine, address, value, count, stream) {
     fill(machine, stream, onDevice(address), 4, value, row(count))
   },
   cuMemsetD2D32Async(machine, address, pitch, value, width, height, stream) {
-    demand(height <= 1 || pitch >= 4 * width, "the pitch is less than the width")
     fill(machine, stream, onDevice(address, pitch), 4, value, { width, height })
   }
 } satisfies Partial<Calls>

@@ -11,6 +11,9 @@ import { type Calls, demand, isOneOf } from "./Calls.js"
 /** `CUgraphExecUpdateResult` */
 const Update = { success: 0, topologyChanged: 2, nodeTypeChanged: 3 } as const
 
+/** A graph's first launch sends it to the device, through the stream's queue. */
+const NODES_PER_PLACE = 4
+
 /** Whether the stream that began the capture follows every node. */
 const isJoined = ({ frontiers, nodes, origin }: Capture): boolean => {
   const followed = new Set([...(frontiers.get(origin) ?? []), ...nodes.flatMap((node) => node.parents)])
@@ -25,9 +28,11 @@ const compare = (old: ReadonlyArray<Node>, next: ReadonlyArray<Node>): number =>
 
 const replayOf = (exec: GraphExec): Work => {
   const { nodes } = exec
+  const copies = nodes.filter((node) => node.work.kind === "copy").length
   return {
     kind: "graph",
     description: "a graph launch",
+    places: Math.max(1, copies) + (exec.launched ? 0 : Math.floor(nodes.length / NODES_PER_PLACE)),
     uses: [exec, ...new Set(nodes.flatMap((node) => node.work.uses))],
     cost: nodes.reduce((sum, node) => sum + node.work.cost, 1),
     start: () => {
@@ -53,6 +58,14 @@ export const graphCalls = {
     origin.capture = { origin, mode, thread, nodes: [], frontiers: new Map([[origin, []]]), invalidated: false }
     machine.captures.add(origin.capture)
   },
+  cuThreadExchangeStreamCaptureMode(machine, address) {
+    const { thread } = machine
+    const view = machine.hostView(address, 4)
+    const wanted = view.getInt32(0, true)
+    demand(isOneOf(CaptureMode, wanted))
+    view.setInt32(0, thread.captureMode, true)
+    thread.captureMode = wanted
+  },
   cuStreamEndCapture(machine, handle, graph) {
     const stream = streamOf(machine, handle)
     const capture = stream.capture ?? refuse(Status.ILLEGAL_STATE)
@@ -64,7 +77,7 @@ export const graphCalls = {
     graph[0] = 0
     if (capture.invalidated) refuse(Status.STREAM_CAPTURE_INVALIDATED)
     if (!isJoined(capture)) refuse(Status.STREAM_CAPTURE_UNJOINED)
-    graph[0] = machine.handles.add({ kind: "graph", context: stream.context, nodes: capture.nodes })
+    graph[0] = machine.handles.add({ kind: "graph", context: stream.context, nodes: capture.nodes, handles: [] })
   },
   cuGraphDestroy(machine, handle) {
     machine.get("graph", handle)
@@ -80,12 +93,14 @@ export const graphCalls = {
       context,
       nodes,
       description,
+      launched: false,
       pending: 0,
       state: "live"
     })
   },
   cuGraphLaunch(machine, handle, streamHandle) {
-    const work = replayOf(machine.get("executable graph", handle))
+    const exec = machine.get("executable graph", handle)
+    const work = replayOf(exec)
     const stream = streamOf(machine, streamHandle)
     forbidInCapture(stream)
     const gone = work.uses.find((used) => used.state === "released" || (used instanceof Allocation && used.freed))
@@ -93,6 +108,7 @@ export const graphCalls = {
       machine.reject("use after release", Status.INVALID_VALUE, `replays work on ${gone.description}, now released`)
     }
     submit(machine, stream, work)
+    exec.launched = true
   },
   cuGraphExecUpdate_v2(machine, handle, graphHandle, info) {
     const exec = machine.get("executable graph", handle)
@@ -102,6 +118,9 @@ export const graphCalls = {
     const result = compare(exec.nodes, nodes)
     viewOf(info.fill(0, 0, size)).setInt32(at.result, result, true)
     if (result !== Update.success) refuse(Status.GRAPH_EXEC_UPDATE_FAILURE)
+    if (nodes.some(({ work }, index) => work.cluster !== exec.nodes[index]?.work.cluster)) {
+      machine.violate("invalid argument", "cuGraphExecUpdate_v2 reports success, but a GPU keeps the old cluster size")
+    }
     exec.nodes = nodes
   },
   cuGraphExecDestroy(machine, handle) {

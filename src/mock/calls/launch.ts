@@ -4,7 +4,7 @@ import { FunctionAttribute, LaunchAttribute } from "../../native/cuda/constants.
 import { readU64, Struct } from "../../native/cuda/structs.js"
 import { UNOPENED } from "../jit.js"
 import { type Machine, viewOf } from "../Machine.js"
-import { type Func, refuse, type Step, type Usable } from "../model.js"
+import { type Func, refuse, type Step, type Usable, type Work } from "../model.js"
 import type { Dim3, KernelInfo, Launch } from "../ptx/types.js"
 import { streamOf, submit } from "../queue.js"
 import { runStandIn } from "../standIn.js"
@@ -15,24 +15,23 @@ import { resolveKernel } from "./modules.js"
 const PORTABLE_CLUSTER = 8
 const THREADS_PER_MICROSECOND = 10_000
 
-interface Config {
+export interface Config {
   readonly grid: Dim3
   readonly block: Dim3
   readonly dynamicSharedBytes: number
-  readonly stream: number
   readonly cooperative: boolean
   readonly cluster: Dim3 | undefined
 }
 
 const volume = ([x, y, z]: Dim3): number => x * y * z
 
-const dimAt = (view: DataView, offset: number): Dim3 => [
+export const dimAt = (view: DataView, offset: number): Dim3 => [
   view.getUint32(offset, true),
   view.getUint32(offset + 4, true),
   view.getUint32(offset + 8, true)
 ]
 
-const readConfig = (machine: Machine, address: number): Config => {
+const readConfig = (machine: Machine, address: number): Config & { readonly stream: number } => {
   const { at, size } = Struct.CUlaunchConfig
   const view = machine.hostView(address, size)
   let cooperative = false
@@ -105,7 +104,7 @@ const allocationsIn = (machine: Machine, params: Uint8Array): Set<Usable> => {
   for (let offset = 0; offset + 8 <= params.length; offset += 8) {
     const allocation = machine.memory.named(readU64(view, offset))
     if (allocation?.freed === true) {
-      machine.violate("use after release", `cuLaunchKernelEx was given ${allocation.description} after its free`)
+      machine.violate("use after release", `${machine.call} was given ${allocation.description} after its free`)
     } else if (allocation !== undefined) found.add(allocation)
   }
   return found
@@ -140,7 +139,27 @@ const starterOf = (machine: Machine, func: Func, layout: KernelInfo["params"], l
   }
 }
 
-const printToStdout = (text: string): void => void process.stdout.write(text)
+/** Checks a launch, and reads its arguments through the table of pointers to them. */
+export const kernelWork = (machine: Machine, func: Func, config: Config, table: number): Work => {
+  checkConfig(func, config)
+  const kernel = func.entry.name
+  const layout =
+    func.entry.params ??
+    refuse(Status.NOT_SUPPORTED, `the image gives no parameter layout for ${kernel}. Load PTX or an uncompressed cubin`)
+  const params = readArguments(machine, layout, table)
+  const { detectRaces = false, instructionBudget } = machine.options
+  const { block, cooperative, dynamicSharedBytes, grid } = config
+  const print = machine.printed.add
+  const launch = { kernel, grid, block, dynamicSharedBytes, params, cooperative, instructionBudget, detectRaces, print }
+  return {
+    kind: "kernel",
+    description: `kernel ${kernel}`,
+    cluster: config.cluster?.join(" × "),
+    start: starterOf(machine, func, layout, launch),
+    uses: [func.module, ...allocationsIn(machine, params)],
+    cost: 2 + (volume(grid) * volume(block)) / THREADS_PER_MICROSECOND
+  }
+}
 
 export const launchCalls = {
   cuLaunchKernelEx(machine, configAddress, handle, table, extra) {
@@ -150,34 +169,6 @@ export const launchCalls = {
     const func = machine.get("function", libraryKernel ? resolveKernel(machine, libraryKernel, stream.context) : handle)
     if (func.context !== stream.context) refuse(Status.INVALID_HANDLE, "the kernel and the stream differ in context")
     if (extra !== 0) refuse(Status.NOT_SUPPORTED, "the mock driver takes arguments only through kernelParams")
-    checkConfig(func, config)
-    const kernel = func.entry.name
-    const layout =
-      func.entry.params ??
-      refuse(
-        Status.NOT_SUPPORTED,
-        `the image gives no parameter layout for ${kernel}. Load PTX or an uncompressed cubin`
-      )
-    const params = readArguments(machine, layout, table)
-    const { detectRaces = false, instructionBudget, print = printToStdout } = machine.options
-    const { block, cooperative, dynamicSharedBytes, grid } = config
-    const launch = {
-      kernel,
-      grid,
-      block,
-      dynamicSharedBytes,
-      params,
-      cooperative,
-      instructionBudget,
-      detectRaces,
-      print
-    }
-    submit(machine, stream, {
-      kind: "kernel",
-      description: `kernel ${kernel}`,
-      start: starterOf(machine, func, layout, launch),
-      uses: [func.module, ...allocationsIn(machine, params)],
-      cost: 2 + (volume(grid) * volume(block)) / THREADS_PER_MICROSECOND
-    })
+    submit(machine, stream, kernelWork(machine, func, config, table))
   }
 } satisfies Partial<Calls>

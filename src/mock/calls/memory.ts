@@ -1,11 +1,11 @@
-/** Plain allocations, pools and page-locked host memory. */
+/** Plain allocations and pools. */
 import { Status } from "../../errors/status.js"
 import { Pool, PoolAttribute } from "../../native/cuda/constants.js"
 import { Struct } from "../../native/cuda/structs.js"
 import { type Allocation, capacityFor } from "../AddressSpace.js"
 import { type Machine, viewOf } from "../Machine.js"
 import { type Context, type Device, hex, type MemoryPool, refuse, roundUp, type Stream } from "../model.js"
-import { forbidInCapture, forbidInStrictCapture, marker, streamOf, submit } from "../queue.js"
+import { forbidInCapture, marker, streamOf, submit } from "../queue.js"
 import { type Calls, demand } from "./Calls.js"
 import { canAccessPeer } from "./devices.js"
 
@@ -29,7 +29,8 @@ export const allocateIn = (
 }
 
 const trim = (pool: MemoryPool, keep: number): void => {
-  const reserved = Math.min(pool.reservedBytes, Math.max(keep, pool.usedBytes + pool.freeingBytes))
+  const unavailable = pool.usedBytes + pool.freeingBytes + (pool.destroyed ? 0 : pool.unseenBytes)
+  const reserved = Math.min(pool.reservedBytes, Math.max(keep, unavailable))
   pool.device.usedBytes -= pool.reservedBytes - reserved
   pool.reservedBytes = reserved
 }
@@ -82,13 +83,23 @@ const allocateFrom = (machine: Machine, pool: MemoryPool, stream: Stream, bytes:
   return machine.memory.allocate(bytes, { kind: "pool", pool })
 }
 
+/** Shows the pools the frees that the stream had run before a time, as a `Synchronize` does and a query does not. */
+export const seeFrees = (stream: Stream, before = Infinity): void => {
+  for (const { bytes, pool, time } of stream.unseenFrees) if (time < before) pool.unseenBytes -= bytes
+  stream.unseenFrees = stream.unseenFrees.filter(({ time }) => time >= before)
+}
+
 /** Notes a queued free, and gives what to do when the stream reaches it. */
-const promiseFree = (pool: MemoryPool, stream: Stream, allocation: Allocation): (() => void) => {
+const promiseFree = (machine: Machine, pool: MemoryPool, stream: Stream, allocation: Allocation): (() => void) => {
   const freeing = pool.freeing.get(stream) ?? new Set()
   pool.freeing.set(stream, freeing.add(allocation))
   pool.usedBytes -= footprint(allocation.bytes)
   pool.freeingBytes += footprint(allocation.bytes)
   return () => {
+    const bytes = footprint(allocation.bytes)
+    pool.unseenBytes += bytes
+    stream.unseenFrees.push({ pool, bytes, time: machine.scheduler.clock })
+    if (stream.destroyed) seeFrees(stream)
     freeing.delete(allocation)
     if (pool.freeing.get(stream)?.size === 0) pool.freeing.delete(stream)
   }
@@ -112,12 +123,10 @@ export const memoryCalls = {
   },
   cuMemAlloc_v2(machine, address, bytes) {
     const context = machine.working()
-    forbidInStrictCapture(machine)
     demand(bytes > 0)
     address[0] = allocateIn(machine, context, bytes, "plain").base
   },
   cuMemFree_v2(machine, address) {
-    forbidInStrictCapture(machine)
     if (address !== 0) freeNow(machine, toFree(machine, address))
   },
   cuMemGetAddressRange_v2(machine, base, bytes, address) {
@@ -142,6 +151,7 @@ export const memoryCalls = {
       reservedBytes: 0,
       usedBytes: 0,
       freeingBytes: 0,
+      unseenBytes: 0,
       releaseThreshold: 0n,
       destroyed: false
     })
@@ -190,7 +200,7 @@ export const memoryCalls = {
     if (bytes === 0) return
     const allocation = allocateFrom(machine, pool, stream, bytes)
     address[0] = allocation.base
-    if (stream.head === undefined) return
+    if (stream.head === undefined && stream.holds === 0) return
     allocation.state = "promised"
     const finish = () => {
       if (allocation.state === "promised") allocation.state = "live"
@@ -204,35 +214,15 @@ export const memoryCalls = {
     if (address === 0) return
     const allocation = toFree(machine, address)
     const reached =
-      allocation.owner.kind === "pool" ? promiseFree(allocation.owner.pool, stream, allocation) : undefined
+      allocation.owner.kind === "pool" ? promiseFree(machine, allocation.owner.pool, stream, allocation) : undefined
     allocation.freed = true
     const finish = () => {
+      if (allocation.state === "promised" && allocation.device.fault === undefined) {
+        machine.violate("use before allocation", `a free ran before another stream made ${allocation.description}`)
+      }
       reached?.()
       freeNow(machine, allocation, "cuMemFreeAsync")
     }
     submit(machine, stream, { ...marker("free"), finish })
-  },
-
-  cuMemHostRegister_v2(machine, address, bytes, flags) {
-    const context = machine.working()
-    forbidInStrictCapture(machine)
-    if (context.device.attributes.hostRegisterSupported === 0) refuse(Status.NOT_SUPPORTED)
-    demand(bytes > 0 && flags <= 0xf)
-    machine.hostBytes(address + bytes - 1, 1)
-    machine.hostBytes(address, 1)
-    for (const other of machine.registrations.values()) {
-      if (address < other.address + other.bytes && other.address < address + bytes) {
-        refuse(Status.HOST_MEMORY_ALREADY_REGISTERED)
-      }
-    }
-    const description = `${bytes} bytes of page-locked host memory at ${hex(address)}`
-    machine.registrations.set(address, { context, address, bytes, description, pending: 0, state: "live" })
-  },
-  cuMemHostUnregister(machine, address) {
-    const registration = machine.registrations.get(address) ?? refuse(Status.HOST_MEMORY_NOT_REGISTERED)
-    machine.healthy(registration.context.device)
-    forbidInStrictCapture(machine)
-    machine.release(registration)
-    machine.registrations.delete(address)
   }
 } satisfies Partial<Calls>

@@ -5,12 +5,15 @@ import type { Out } from "../../native/ffi/signature.js"
 import type { Allocation } from "../AddressSpace.js"
 import { buildImage, checkTarget, logsOf, readUnit } from "../jit.js"
 import type { Machine } from "../Machine.js"
-import type { CodeLibrary, Context, Device, Image, LibraryKernel, Logs, Module } from "../model.js"
+import type { CodeLibrary, Context, Device, Image, KernelEntry, LibraryKernel, Logs, Module } from "../model.js"
 import { refuse } from "../model.js"
 import { type Calls, demand, isOneOf } from "./Calls.js"
 import { allocateIn, freeNow } from "./memory.js"
 
 const LINKED_IMAGE_BYTES = 64
+
+/** The C string of each kernel's name, which lives as long as the kernel. */
+const nameBytes = new WeakMap<KernelEntry, Uint8Array>()
 
 export const describeImage = (image: Image): string => {
   const names = [...image.kernels.keys()]
@@ -102,6 +105,12 @@ export const moduleCalls = {
   },
   cuModuleGetGlobal_v2(machine, address, bytes, module, name) {
     findVariable(machine.get("module", module), name, address, bytes)
+  },
+  cuFuncGetName(machine, address, handle) {
+    const { entry } = machine.get("function", handle)
+    const text = nameBytes.get(entry) ?? new TextEncoder().encode(`${entry.name}\0`)
+    nameBytes.set(entry, text)
+    address[0] = machine.host.addressOf(text.buffer)
   },
   cuModuleGetLoadingMode(_machine, mode) {
     mode[0] = LoadingMode.lazy

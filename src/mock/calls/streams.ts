@@ -7,6 +7,7 @@ import * as Queue from "../queue.js"
 import { isDone } from "../Scheduler.js"
 import { type Calls, demand } from "./Calls.js"
 import { PRIORITY } from "./contexts.js"
+import { seeFrees } from "./memory.js"
 
 /** The event's marks, unless it was last recorded in a capture, where it stands for no point in time. */
 const marksOf = (machine: Machine, event: Event): ReadonlyArray<Mark> | undefined => {
@@ -26,6 +27,12 @@ const join = (stream: Stream, { capture, frontier }: NonNullable<Event["captured
 
 const timeOf = (marks: ReadonlyArray<Mark>): number => Math.max(...marks.map((mark) => mark.time))
 
+const waitUntilDone = (machine: Machine, marks: ReadonlyArray<Mark>): void => {
+  if (isDone(marks)) return
+  machine.blocks("it waits for work that is not done")
+  machine.scheduler.drain()
+}
+
 export const streamCalls = {
   cuStreamCreateWithPriority(machine, handle, flags, priority) {
     const context = machine.working()
@@ -39,6 +46,7 @@ export const streamCalls = {
     const stream = machine.get("stream", handle)
     if (stream.capture?.origin === stream) Queue.endCapture(machine, stream.capture)
     stream.destroyed = true
+    seeFrees(stream)
     if (stream.head === undefined) stream.context.streams.delete(stream)
     machine.handles.remove(handle)
   },
@@ -53,8 +61,13 @@ export const streamCalls = {
   cuStreamQuery(machine, handle) {
     const stream = Queue.streamOf(machine, handle)
     Queue.forbidInCapture(stream)
-    Queue.forbidInStrictCapture(machine)
     return stream.head === undefined ? Status.SUCCESS : Status.NOT_READY
+  },
+  cuStreamSynchronize(machine, handle) {
+    const stream = Queue.streamOf(machine, handle)
+    Queue.forbidInCapture(stream)
+    waitUntilDone(machine, Queue.tailsOf([stream]))
+    seeFrees(stream)
   },
   cuStreamWaitEvent(machine, streamHandle, eventHandle, flags) {
     const stream = Queue.streamOf(machine, streamHandle)
@@ -72,7 +85,14 @@ export const streamCalls = {
     const context = machine.working()
     demand(flags <= 7)
     const timed = (flags & EventFlag.disableTiming) === 0
-    handle[0] = machine.handles.add({ kind: "event", context, timed, marks: undefined, captured: undefined })
+    handle[0] = machine.handles.add({
+      kind: "event",
+      context,
+      timed,
+      marks: undefined,
+      streams: [],
+      captured: undefined
+    })
   },
   cuEventDestroy_v2(machine, handle) {
     machine.get("event", handle)
@@ -84,12 +104,18 @@ export const streamCalls = {
     if (event.context !== stream.context) refuse(Status.INVALID_HANDLE, "the event and the stream differ in context")
     const capture = Queue.captureOf(stream)
     event.captured = capture && { capture, frontier: capture.frontiers.get(stream) ?? [] }
+    event.streams = [stream]
     if (capture === undefined) event.marks = [Queue.submit(machine, stream, { ...Queue.marker("record"), cost: 1 })!]
   },
   cuEventQuery(machine, handle) {
     const marks = marksOf(machine, machine.get("event", handle))
-    Queue.forbidInStrictCapture(machine)
     return isDone(marks) ? Status.SUCCESS : Status.NOT_READY
+  },
+  cuEventSynchronize(machine, handle) {
+    const event = machine.get("event", handle)
+    const marks = marksOf(machine, event) ?? []
+    waitUntilDone(machine, marks)
+    for (const stream of event.streams) seeFrees(stream, timeOf(marks))
   },
   cuEventElapsedTime(machine, milliseconds, startHandle, endHandle) {
     const start = machine.get("event", startHandle)
@@ -109,6 +135,7 @@ export const streamCalls = {
     if (event.context !== context) refuse(Status.INVALID_HANDLE, "the event belongs to another context")
     Queue.forbidInContextCapture(machine, context)
     event.captured = undefined
+    event.streams = []
     event.marks = [{ done: true, time: machine.scheduler.clock }, ...Queue.tailsOf(context.streams)]
   },
   cuCtxWaitEvent(machine, contextHandle, eventHandle) {

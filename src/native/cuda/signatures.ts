@@ -66,6 +66,7 @@ export const signatures = {
   cuFuncGetAttribute: ["int*", "int", "handle"],
   cuFuncSetAttribute: ["handle", "int", "int"],
   cuFuncSetCacheConfig: ["handle", "int"],
+  cuFuncGetName: ["handle*", "handle"],
   cuFuncGetParamInfo: ["handle", "u64", "u64*", "u64*"],
   cuOccupancyMaxActiveBlocksPerMultiprocessor: ["int*", "handle", "int", "u64"],
   cuOccupancyMaxPotentialBlockSize: ["int*", "int*", "handle", "host", "u64", "int"],
@@ -83,6 +84,8 @@ export const signatures = {
   cuMemPoolTrimTo: ["handle", "u64"],
   cuMemAllocFromPoolAsync: ["u64*", "u64", "handle", "handle"],
   cuMemFreeAsync: ["u64", "handle"],
+  cuMemHostAlloc: ["handle*", "u64", "uint"],
+  cuMemFreeHost: ["host"],
   cuMemHostRegister_v2: ["host", "u64", "uint"],
   cuMemHostUnregister: ["host"],
 
@@ -101,16 +104,24 @@ export const signatures = {
   cuStreamGetPriority: ["handle", "int*"],
   cuStreamGetCtx: ["handle", "handle*"],
   cuStreamQuery: ["handle"],
+  cuStreamSynchronize: ["handle"],
   cuStreamWaitEvent: ["handle", "handle", "uint"],
   cuStreamBeginCapture_v2: ["handle", "int"],
   cuStreamEndCapture: ["handle", "handle*"],
+  cuThreadExchangeStreamCaptureMode: ["host"],
 
   cuEventCreate: ["handle*", "uint"],
   cuEventDestroy_v2: ["handle"],
   cuEventRecord: ["handle", "handle"],
   cuEventQuery: ["handle"],
+  cuEventSynchronize: ["handle"],
   cuEventElapsedTime: ["float*", "handle", "handle"],
 
+  cuGraphCreate: ["handle*", "uint"],
+  cuGraphAddKernelNode_v2: ["handle*", "handle", "bytes", "u64", "bytes"],
+  cuGraphKernelNodeSetAttribute: ["handle", "int", "host"],
+  cuGraphAddMemcpyNode: ["handle*", "handle", "bytes", "u64", "bytes", "handle"],
+  cuGraphAddMemsetNode: ["handle*", "handle", "bytes", "u64", "bytes", "handle"],
   cuGraphDestroy: ["handle"],
   cuGraphInstantiateWithFlags: ["handle*", "handle", "u64"],
   cuGraphLaunch: ["handle", "handle"],
@@ -120,7 +131,10 @@ export const signatures = {
 
 export type CallName = keyof typeof signatures
 
-/** The calls that can take milliseconds, or wait for running kernels. Only the driver thread makes them. */
+/**
+ * The calls that can take milliseconds, or wait for running kernels. Only the driver thread makes them.
+ * `cuStreamSynchronize` and `cuEventSynchronize` are not here, because they are made only on work that is done.
+ */
 export const slowCalls = [
   "cuInit",
   "cuDevicePrimaryCtxRetain",
@@ -153,8 +167,11 @@ export const slowCalls = [
   "cuMemPoolDestroy",
   "cuMemPoolSetAccess",
   "cuMemPoolTrimTo",
+  "cuMemHostAlloc",
+  "cuMemFreeHost",
   "cuMemHostRegister_v2",
   "cuMemHostUnregister",
+  "cuStreamCreateWithPriority",
   "cuGraphInstantiateWithFlags",
   "cuGraphExecUpdate_v2",
   "cuGraphExecDestroy"
@@ -164,6 +181,18 @@ export type SlowCall = (typeof slowCalls)[number]
 
 /** A call that may be made on the thread that runs the event loop. */
 export type QuickCall = Exclude<CallName, SlowCall>
+
+/** The quick calls that spoil any global-mode capture in the process, unless their thread is in relaxed mode. */
+export const captureSensitiveCalls: ReadonlySet<QuickCall> = new Set([
+  "cuStreamQuery",
+  "cuStreamSynchronize",
+  "cuEventQuery",
+  "cuEventSynchronize",
+  "cuMemAllocFromPoolAsync",
+  "cuMemFreeAsync",
+  "cuMemPoolGetAttribute",
+  "cuMemPoolSetAttribute"
+] as const)
 
 export type CallArgs<N extends CallName> = Arguments<(typeof signatures)[N]>
 

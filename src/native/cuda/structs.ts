@@ -34,6 +34,27 @@ export const Struct = {
       Height: 120
     }
   },
+  CUDA_MEMCPY3D: {
+    size: 200,
+    at: {
+      srcMemoryType: 32,
+      srcHost: 40,
+      srcDevice: 48,
+      srcPitch: 72,
+      dstMemoryType: 120,
+      dstHost: 128,
+      dstDevice: 136,
+      dstPitch: 160,
+      WidthInBytes: 176,
+      Height: 184,
+      Depth: 192
+    }
+  },
+  CUDA_MEMSET_NODE_PARAMS: { size: 40, at: { dst: 0, pitch: 8, value: 16, elementSize: 20, width: 24, height: 32 } },
+  CUDA_KERNEL_NODE_PARAMS_v2: {
+    size: 72,
+    at: { func: 0, gridDimX: 8, blockDimX: 20, sharedMemBytes: 32, kernelParams: 40 }
+  },
   CUmemPoolProps: { size: 88, at: { allocType: 0, "location.type": 8, "location.id": 12 } },
   CUmemAccessDesc: { size: 12, at: { "location.type": 0, "location.id": 4, flags: 8 } },
   CUgraphExecUpdateResultInfo: { size: 24, at: { result: 0 } }

@@ -1,10 +1,12 @@
 /** Loads the library that a descriptor describes. Making one of these loads nothing and starts no thread. */
 import { addressOf, bindCalls } from "./bindCalls.js"
 import type { Abi, Descriptor } from "./Descriptor.js"
+import { bindHostHeap, type HostHeap } from "./hostHeap.js"
 import { LibraryLoadError } from "./LibraryLoadError.js"
 import { LibraryThread } from "./LibraryThread.js"
 import { exportsSymbol, messageOf, openSharedLibrary, type SharedLibrary, useKoffiAddon } from "./sharedLibrary.js"
 import type { Api, Arguments, Signatures } from "./signature.js"
+import { type AtThreadEnd, bindAtThreadEnd } from "./threadEnd.js"
 import { warmUpMessagePorts } from "./threads.js"
 import { afterTimers } from "./turn.js"
 
@@ -17,6 +19,8 @@ export interface LoadedLibrary<Calls extends Signatures, Slow extends string = n
   has(name: keyof Calls & string): boolean
   /** The address of the buffer's first byte. It does not keep the buffer alive. */
   addressOf(buffer: ArrayBufferLike): number
+  readonly heap: HostHeap
+  readonly atThreadEnd: AtThreadEnd<keyof Calls & string>
 }
 
 /** This thread's libraries, by interface and then by real path. */
@@ -31,7 +35,9 @@ const bind = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Calls>):
       if (!exported.has(name)) exported.set(name, exportsSymbol(shared.handle, name))
       return exported.get(name) === true
     },
-    addressOf: (buffer) => addressOf(shared.koffi, buffer)
+    addressOf: (buffer) => addressOf(shared.koffi, buffer),
+    heap: bindHostHeap(shared.koffi),
+    atThreadEnd: bindAtThreadEnd(shared)
   }
 }
 

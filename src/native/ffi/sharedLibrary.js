@@ -31,7 +31,7 @@ const MODULE_UNCHANGED_REFCOUNT = 2
 const MAX_PATH_BYTES = 4095
 
 /** All that this package takes from koffi. */
-const USED = /** @type {const} */ (["address", "array", "decode", "load", "struct"])
+const USED = /** @type {const} */ (["address", "array", "decode", "load", "node", "struct"])
 
 const require = createRequire(import.meta.url)
 

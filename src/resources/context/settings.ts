@@ -83,5 +83,8 @@ export const memoryInfo = (context: CudaContext): Answer<{ readonly free: number
     return { free: free[0], total: total[0] }
   })
 
-/** Gives the memory of released buffers back to the device, for other libraries and processes. */
+/**
+ * Gives the memory of released buffers back to the device, for other libraries and processes. It first waits for the
+ * work that still uses them.
+ */
 export const trimMemory = (context: CudaContext): Answer<void> => runInContext(context, (core) => core.allocator.trim())

@@ -29,7 +29,8 @@ export const logFailedRelease = (what: string, thrown: unknown): Effect.Effect<v
       reported.add(error)
     }
     const reason = error instanceof Error ? error.message : String(error)
-    return Effect.logWarning(`effect-cuda could not release a ${what}, which may leak: ${reason}`)
+    const article = what === "event" ? "an" : "a"
+    return Effect.logWarning(`effect-cuda could not release ${article} ${what}, which may leak: ${reason}`)
   })
 
 /** One synchronous step. */

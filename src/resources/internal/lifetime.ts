@@ -13,6 +13,7 @@ import type { ResourceError } from "../../errors/CudaError.js"
 import type { CudaContext } from "../CudaContext.js"
 import { type Caller, detachedRunner, withCaller } from "./adapter/index.js"
 import { failure, logFailedRelease, type Restore, run, supervise } from "./bridge.js"
+import { pauseAfterRelease } from "./releasePace.js"
 import { contextIn } from "./services.js"
 
 /** Runs an effect when a job ends, with this fiber's logger and services. */
@@ -33,9 +34,18 @@ const startRelease = (resource: Releasable): Effect.Effect<void> | undefined => 
   return Effect.flatMap(finished, () => report)
 }
 
+/** Releases the resources, last first, and empties the list. */
+export const releaseAll = (resources: Array<Releasable>): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    for (let resource = resources.pop(); resource !== undefined; resource = resources.pop()) {
+      const steps = [startRelease(resource), pauseAfterRelease()].filter((step) => step !== undefined)
+      if (steps.length > 0) return Effect.flatMap(Effect.all(steps, { discard: true }), () => releaseAll(resources))
+    }
+    return Effect.void
+  })
+
 /** Ends the resource's use at once. If the GPU still uses it, it is freed in the background, and its context waits. */
-export const release = (resource: Releasable): Effect.Effect<void> =>
-  Effect.suspend(() => startRelease(resource) ?? Effect.void)
+export const release = (resource: Releasable): Effect.Effect<void> => releaseAll([resource])
 
 /** An interrupted acquisition runs to its end, and what it made is released. */
 const releaseOnArrival = (job: Job<Releasable>): Effect.Effect<void> =>

@@ -1,6 +1,7 @@
 /** The services that this package keeps in a fiber, and how the engine's objects are read from them. */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
 import { type ContextImpl, contextOf } from "../../engine/context/Context.js"
 import type { Route } from "../../engine/stream/Route.js"
 import type { Backend } from "../../native/Backend.js"
@@ -27,6 +28,8 @@ export const backendIn = (caller: Caller): Backend => {
 }
 
 export const contextIn = (caller: Caller): ContextImpl => contextOf(required(caller, ContextTag))
+
+export const scopeIn = (caller: Caller): Scope.Scope => required(caller, Scope.Scope)
 
 export const routeOf = (caller: Caller): Route | undefined => findService(caller, RouteTag)
 

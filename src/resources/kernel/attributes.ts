@@ -43,6 +43,13 @@ const ask = <A>(kernel: Kernel, step: (self: KernelImpl) => A): Effect.Effect<A,
     return step(self)
   })
 
+/**
+ * The kernel's name as the driver and profilers give it. Unless the kernel is `extern "C"`, that is the mangled name,
+ * where `kernel.name` is the one that it was asked for by. Needs a CUDA 12.3 driver.
+ */
+export const driverName = (kernel: Kernel): Effect.Effect<string, ResourceError> =>
+  ask(kernel, ({ core, raw }) => core.session.library.heap.readString(core.calls.read("cuFuncGetName", raw)))
+
 export const getAttribute: {
   (kernel: Kernel, name: AnyAttribute): Effect.Effect<number, ResourceError>
   (kernel: Kernel, name: Attribute): Effect.Effect<number, ResourceError>
@@ -80,6 +87,7 @@ export const setAttribute: {
       throw new ArgumentError("name", `is ${name}, which the source of ${self.name} fixes. Change its __cluster_dims__`)
     }
     calls.check("cuFuncSetAttribute", status)
+    self.owner.settingsVersion++
   })
 
 /** Overrides the context's cache preference for this kernel. */

@@ -1,9 +1,9 @@
 /** Four worker threads use the library at once, each bound to the device for its own native code. */
 import { once } from "node:events"
-import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads"
+import { isMainThread, parentPort, workerData } from "node:worker_threads"
 import { Effect, Layer } from "effect"
 import { ContextCache, CudaContext, Device, DeviceBuffer, Kernel } from "effect-cuda"
-import { driverNamed, loadKernels, one, say } from "./support.js"
+import { driverNamed, loadKernels, one, say, startWorker } from "./support.js"
 
 const work = (value: number) =>
   Effect.gen(function* () {
@@ -20,11 +20,9 @@ const work = (value: number) =>
 
 if (isMainThread) {
   const driver = process.argv[2]
-  // A worker does not inherit the TypeScript loader.
-  const entry = `import("tsx/esm/api").then(({ register }) => (register(), import(${JSON.stringify(import.meta.url)})))`
   const results = await Promise.all(
     [1, 2, 3, 4].map(async (value) => {
-      const worker = new Worker(entry, { eval: true, execArgv: [], workerData: { driver, value } })
+      const worker = startWorker(import.meta.url, { driver, value })
       const [message, exit] = await Promise.all([once(worker, "message"), once(worker, "exit")])
       return { ...(message[0] as object), exit: exit[0] as number }
     })

@@ -1,5 +1,5 @@
 /** The adapter's part for `effect/Stream`. That module is large, so only `Pipeline` imports this. */
-import type { Effect } from "effect/Effect"
+import { type Effect, isEffect } from "effect/Effect"
 import { hasProperty } from "effect/Predicate"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -18,7 +18,8 @@ export const unwrapScoped: UnwrapScoped = forInstalled(
 
 /** Under Effect 3 an effect is a stream too. */
 export const isStream: (value: unknown) => boolean = forInstalled(
-  (module: { readonly StreamTypeId: symbol }) => (value: unknown) => hasProperty(value, module.StreamTypeId),
+  (module: { readonly StreamTypeId: symbol }) => (value: unknown) =>
+    hasProperty(value, module.StreamTypeId) || isEffect(value),
   (module: { readonly isStream: (value: unknown) => boolean }) => module.isStream,
   Stream
 )
