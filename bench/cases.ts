@@ -64,6 +64,15 @@ const stall = solo("stall", async (session) => {
   }
 })
 
+const crowds = (name: string, env: Record<string, string>) =>
+  solo(name, async (session) => {
+    const series = await afresh(libraryCommand("crowds.js", session), fewer(session), 30, env)
+    const rows = Object.entries(series).map(([title, values]) =>
+      title.startsWith("each") ? own(title, "µs", values) : own(title, "ms", values, worstAtMost(10))
+    )
+    return { rows }
+  })
+
 const pipeline = (work: "ring" | "map", title: string, count: number, size: number, ...targets: Array<Target>) =>
   solo(`pipeline-${work}`, async (session) => {
     const request = session.mock ? { work, count: 6, size: 4 * KIB } : { work, count, size }
@@ -238,6 +247,8 @@ export const cases: ReadonlyArray<Case> = [
   ),
   longWait,
   stall,
+  crowds("crowds", {}),
+  crowds("crowds-two-queues", { CUDA_DEVICE_MAX_CONNECTIONS: "2" }),
   pipeline("ring", "Pipeline.ring", 48, 64 * MIB, atLeast(2.3)),
   pipeline("map", "Pipeline.map", 16, 32 * MIB),
   flat("million", "launches", "1,000,000 launches", 1_000_000),

@@ -96,8 +96,8 @@ export const alone = async (
 }
 
 /** Runs a script that prints its series and ends, in a fresh process each time. */
-export const afresh = (command: Command, times: number, seconds: number): Promise<Series> =>
-  gather(times, async () => (JSON.parse(await output(command, seconds)) as { series: Series }).series)
+export const afresh = (command: Command, times: number, seconds: number, env?: NodeJS.ProcessEnv): Promise<Series> =>
+  gather(times, async () => (JSON.parse(await output(command, seconds, env)) as { series: Series }).series)
 
 /** A row for this library alone. */
 export const own = (name: string, unit: string, values: ReadonlyArray<number> | undefined, ...targets: Array<Target>) =>
