@@ -56,7 +56,7 @@ if (isEffect3) {
   onMock().test("a pipeline takes an effect as its stream, as Effect 3 does", () =>
     Effect.gen(function* () {
       const double = Pipeline.ring({ setup: Effect.void, run: (item: number) => Effect.succeed(2 * item) })
-      expect([...(yield* Stream.runCollect(double(untyped(Effect.succeed(21)))))]).toEqual([42])
+      expect([...(yield* Stream.runCollect(double<never, never>(untyped(Effect.succeed(21)))))]).toEqual([42])
     })
   )
 }

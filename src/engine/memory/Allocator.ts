@@ -57,10 +57,9 @@ export class Allocator {
     yield* this.core.pacer.unlocked()
     if (this.pool === undefined || health.ended !== undefined) return
     health.assertHealthy()
-    // Waits pass over small frees, so every stream that is idle shows its frees now.
-    const own = Array.from(streams).filter((stream) => !stream.borrowed)
-    for (const handle of [...own.map(({ raw }) => raw), ...spareStreams.handles])
-      completion.isDone("stream", handle, true)
+    // Waits pass over small frees, so the streams that are idle show theirs now.
+    for (const stream of streams) stream.progress.showFreesIfIdle()
+    for (const handle of spareStreams.handles) completion.isDone("stream", handle, true)
     yield* this.pool.trim()
   }
 

@@ -25,17 +25,10 @@ const checkEnds = (route: Route | undefined, operation: string, buffer: DeviceRa
   assertSameLength("array", length, buffer.length)
 }
 
-function* copyAndWait(route: Route | undefined, from: Range, to: Range): Task<void> {
+function* copyAndWait(route: Route | undefined, from: Range, to: Range, pinned: PinnedRange): Task<void> {
   const stream = yield* submitToStream(route, copyCommand({ from, to }))
   const sequence = stream.progress.submitted
-  try {
-    yield* from.usage.addPrerequisitesTo(new Prerequisites(), stream.core).confirm()
-    yield* stream.waits.reach(sequence)
-  } catch (error) {
-    const pinned = from instanceof PinnedRange ? from : to
-    pinned.usage.forgetDeadWork()
-    throw error
-  }
+  yield* pinned.awaitWork(from.usage.addPrerequisitesTo(new Prerequisites(), stream.core), [[stream, sequence]])
 }
 
 /** The whole of a small upload in one step. It gives false, having done nothing, if `upload` is needed. */
@@ -46,7 +39,7 @@ export const tryUploadNow = (route: Route | undefined, buffer: DeviceRange, host
 
 export const upload = (route: Route | undefined, buffer: DeviceRange, host: unknown): Task<void> => {
   checkEnds(route, "DeviceBuffer.upload", buffer, host)
-  if (host instanceof PinnedRange) return copyAndWait(route, host, buffer)
+  if (host instanceof PinnedRange) return copyAndWait(route, host, buffer, host)
   return stagedUpload(route, buffer, host as HostArray)
 }
 
@@ -55,7 +48,7 @@ export function* download<A>(route: Route | undefined, buffer: DeviceRange, give
   buffer.assertLive()
   const host = given ?? allocateOnHost(buffer.byteLength, () => new arrayClasses[buffer.type](buffer.length))
   checkEnds(route, "DeviceBuffer.download", buffer, host)
-  if (host instanceof PinnedRange) yield* copyAndWait(route, buffer, host)
+  if (host instanceof PinnedRange) yield* copyAndWait(route, buffer, host, host)
   else yield* new StagedDownload(route, buffer, host as HostArray).run()
   return host as A
 }

@@ -1,10 +1,11 @@
 /** Page-locked host memory that users see, and the typed ranges of it. */
-import { ArgumentError } from "../../errors/thrown.js"
+import { ArgumentError, PlainError } from "../../errors/thrown.js"
 import { instance } from "../../errors/validate.js"
 import type { ContextImpl } from "../context/Context.js"
 import { ContextResource } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
 import { Prerequisites } from "../stream/Prerequisites.js"
+import type { Point } from "../stream/Usage.js"
 import { arrayClasses } from "./elements.js"
 import { allocateOnHost } from "./hostAllocation.js"
 import { PinnedBlock } from "./PinnedBlock.js"
@@ -65,12 +66,20 @@ export class PinnedRange extends Range {
     const { usage } = this
     this.assertLive()
     this.context.core.health.assertNotFaulted()
-    const pending = usage.pending()
+    yield* this.awaitWork(usage.addPrerequisitesTo(new Prerequisites()), usage.pending())
+  }
+
+  /** Waits for copies to or from the memory, and for the work that they need. The array is the host's even if that died. */
+  *awaitWork(prerequisites: Prerequisites, copies: ReadonlyArray<Point>): Task<void> {
     try {
-      yield* usage.addPrerequisitesTo(new Prerequisites()).confirm()
-      for (const [stream, sequence] of pending) yield* stream.waits.reach(sequence)
+      yield* prerequisites.confirm()
+      for (const [stream, sequence] of copies) yield* stream.waits.reach(sequence)
     } catch (error) {
-      usage.forgetDeadWork()
+      // A query that merely failed is a `CallError`, and says nothing about the work.
+      if (!(error instanceof PlainError)) throw error
+      // The work died. A copy on a healthy device still runs, and would overwrite what the host writes next.
+      for (const [stream, sequence] of copies) yield* stream.waits.drain(sequence)
+      this.usage.forgetDeadWork()
       throw error
     }
   }

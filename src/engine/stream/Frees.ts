@@ -12,6 +12,10 @@ export class Frees {
     return this.latestSequence
   }
 
+  get areShown(): boolean {
+    return this.unshownBytes === 0
+  }
+
   get areWorthShowing(): boolean {
     return this.unshownBytes >= WORTH_SHOWING_BYTES
   }

@@ -187,6 +187,12 @@ export class Progress {
     }
   }
 
+  /** Lets the pool see every free on the stream, however small, unless the stream is busy. */
+  showFreesIfIdle(): void {
+    const { borrowed, core, frees, raw } = this.stream
+    if (!borrowed && !frees.areShown && core.completion.isDone("stream", raw, true)) frees.noteShown(this.queued)
+  }
+
   private isDone(kind: "event" | "stream", handle: number, sequence: number): boolean {
     const { core, frees } = this.stream
     const showFrees = frees.areWorthShowing
