@@ -1,8 +1,9 @@
 /** Graphs are built node by node, unless they hold other native code's work. Both ways must give the same results. */
 import { expect } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Fiber } from "effect"
 import { CudaContext, CudaGraph, CudaModule, CudaStream, DeviceBuffer, Kernel, Param, PinnedBuffer } from "effect-cuda"
 import { conformance, fixture, loadKernels, one, onGpu, rawCalls, read, refuses } from "../support/conformance.js"
+import { forkAll } from "../support/effect.js"
 
 const ways = {
   "node by node": <E, R>(work: Effect.Effect<unknown, E, R>) => work,
@@ -92,6 +93,19 @@ conformance("a graph", ({ test }) => {
       yield* CudaGraph.update(graph, add(4))
       yield* CudaGraph.launch(graph)
       expect(yield* read(data)).toEqual([1, 1, 1, 1])
+    }))
+
+  test("takes many updates at once, each of which makes it anew", () =>
+    Effect.gen(function* () {
+      const [{ increment }, data] = [yield* loadKernels, yield* DeviceBuffer.zeros("i32", 1)]
+      const graph = yield* CudaGraph.capture(Effect.void)
+      const add = Kernel.launch(increment, one, data, 1)
+      const updates = Array.from({ length: 20 }, (_, index) =>
+        CudaGraph.update(graph, Effect.replicateEffect(add, 200 + index))
+      )
+      yield* Fiber.join(yield* forkAll(updates))
+      yield* CudaGraph.launch(graph)
+      expect(yield* read(data)).toEqual([graph.size])
     }))
 
   test("replays what other native code queued while it was built", () =>

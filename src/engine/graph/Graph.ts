@@ -120,7 +120,9 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   }
 
   private *replace(graph: number, commands: ReadonlyArray<Command>): Task<void> {
-    yield* this.executable.ready()
+    // Another update may replace the executable during this wait.
+    yield* this.core.health.ready()
+    this.executable.assertLive()
     if (yield* this.updateInPlace(graph, commands)) {
       this.uploadWeight = Math.max(this.uploadWeight, uploadWeight(commands, "updated"))
     } else {
