@@ -6,7 +6,7 @@ import { fromPromise, once, type Task, type Wait } from "./task.js"
 import { WaitQueue } from "./WaitQueue.js"
 
 /** How long a run of driver calls may keep the event loop before timers and I/O get a turn. */
-const SLICE_MS = 2.5
+const SLICE_MS = 1.5
 /** The same for work whose single steps can take a millisecond or more. */
 const COARSE_SLICE_MS = 1
 
