@@ -10,7 +10,7 @@ const HEADER = 16
 interface Region {
   readonly base: number
   readonly bytes: number
-  readonly buffer: WeakRef<ArrayBufferLike>
+  buffer: WeakRef<ArrayBufferLike>
 }
 
 export class HostMemory implements HostHeap {
@@ -33,6 +33,14 @@ export class HostMemory implements HostHeap {
     this.known.set(buffer, region)
     this.regions.push(region)
     return region.base
+  }
+
+  /** Gives a buffer the address of the detached one whose memory it has. */
+  moveAddress(detached: ArrayBuffer, renewed: ArrayBuffer): void {
+    const region = this.known.get(detached)
+    if (region === undefined) return
+    region.buffer = new WeakRef(renewed)
+    this.known.set(renewed, region)
   }
 
   allocate(bytes: number): number {

@@ -55,6 +55,7 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     api,
     has: (name) => dispatcher.has(name),
     addressOf: (buffer) => machine.host.addressOf(buffer),
+    noteRenewed: (detached, renewed) => machine.host.moveAddress(detached, renewed),
     heap: machine.host,
     // The simulated driver ends with its thread.
     atThreadEnd: () => () => {},
@@ -65,6 +66,8 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     copier: undefined,
     // Simulated work runs on this thread, so it cannot end while a wait spins.
     spinLimits: { usualMs: 0, afterShortWaitMs: 0 },
+    maxReusedBytes: 0,
+    streamsToReserve: 0,
     queues: () => machine.queues,
     preferredCode: "ptx",
     adaptPtx: (ptx) => restampPtx(ptx, machine.version),

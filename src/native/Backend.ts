@@ -27,6 +27,12 @@ export interface Backend {
 
   readonly spinLimits: SpinLimits
 
+  /** The largest released buffer that may be reused without a free. Zero for a driver that checks each use against its frees. */
+  readonly maxReusedBytes: number
+
+  /** How many streams a context should make room for before its kernels run. Zero where making one never waits. */
+  readonly streamsToReserve: number
+
   /** The hardware queues that a context has if it is made now. */
   queues(): Queues
 
@@ -68,6 +74,8 @@ export interface OptionalLibraries {
 export interface Library extends LoadedLibrary<typeof signatures, SlowCall> {
   /** More about the latest failure with this status than the code says, from a driver that knows more. */
   explain?(status: number): Explanation | undefined
+  /** Tells a driver that makes up its host addresses that a new buffer has taken over a detached one's memory. */
+  noteRenewed?(detached: ArrayBuffer, renewed: ArrayBuffer): void
 }
 
 export interface Explanation {
@@ -76,8 +84,8 @@ export interface Explanation {
 }
 
 export interface HostCopier {
-  /** Starts the threads if they are not running, and says whether any is ready yet. It never waits. */
-  warm(): boolean
+  /** Starts the threads that a copy of this size can use, and says whether any is ready yet. It never waits. */
+  warm(bytes?: number): boolean
   /**
    * Copies `bytes` and returns when no thread touches either range any more. No JavaScript runs on this thread
    * meanwhile, so neither buffer can be detached under the copy. Throws if a thread died holding part of it.

@@ -18,6 +18,11 @@ export interface NativeOptions {
 /** A tiny kernel ends sooner than the event loop can turn. */
 const SPIN_LIMITS: SpinLimits = { usualMs: 0.03, afterShortWaitMs: 0.15 }
 
+/** Beside the copy of a larger buffer, its allocation and free are nothing. */
+const MAX_REUSED_BYTES = 256 * 1024
+
+const STREAMS_TO_RESERVE = 128
+
 export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}): Backend => {
   const driver = new NativeLibrary(cuda, { host: process, library })
   const count = isCopyThreadCount(copyThreads) ? copyThreads : defaultCopyThreads(availableParallelism())
@@ -25,6 +30,8 @@ export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}):
   return {
     copier,
     spinLimits: SPIN_LIMITS,
+    maxReusedBytes: MAX_REUSED_BYTES,
+    streamsToReserve: STREAMS_TO_RESERVE,
     queues: () => queuesOf(process.env),
     preferredCode: "cubin",
     adaptPtx: (ptx) => ptx,

@@ -12,7 +12,7 @@ import { refuseInCapture } from "../engine/graph/Recording.js"
 import { deviceRange } from "../engine/memory/ranges.js"
 import type { Task } from "../engine/scheduling/task.js"
 import { eventOf } from "../engine/stream/Event.js"
-import { borrowStream, createStream } from "../engine/stream/open.js"
+import { borrowStream, createStream, reuseStreamNow } from "../engine/stream/open.js"
 import { recordingOf, streamFor, streamsLeftBehind } from "../engine/stream/Route.js"
 import { type StreamImpl, streamOf } from "../engine/stream/Stream.js"
 import { submit } from "../engine/stream/submit.js"
@@ -23,11 +23,12 @@ import type { CudaContext } from "./CudaContext.js"
 import type { CudaEvent } from "./CudaEvent.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import { type Caller, withCaller } from "./internal/adapter/index.js"
+import { bracketIn } from "./internal/bracket.js"
 import { failure, run } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
-import { bracket } from "./internal/lifetime.js"
-import { contextIn, routeOf, withRoute } from "./internal/services.js"
+import { contextIn, enterRoute, routeOf, withRoute } from "./internal/services.js"
 import { acquireInScope } from "./internal/sharedFinalizer.js"
+import { atStartOfRequest } from "./internal/startOfRequest.js"
 import { givenEffect } from "./internal/userEffect.js"
 
 export interface CudaStream extends Pipeable, Inspectable {
@@ -41,6 +42,8 @@ export interface Options {
   /** Within `CudaContext.streamPriorityRange`. A lower number runs sooner; the default is 0. */
   readonly priority?: number | undefined
 }
+
+const NO_OPTIONS: Options = {}
 
 const currentOf = (caller: Caller): StreamImpl => {
   const context = contextIn(caller)
@@ -75,7 +78,10 @@ export const current: Effect.Effect<CudaStream, ResourceReleased, CudaContext> =
 
 type Used<A, E, R> = Effect.Effect<A, E | InvalidArgument | ResourceReleased, R>
 
-/** Sends the effect's work in the stream's context, and that of the fibers it forks, to the stream. */
+/**
+ * Sends the effect's work in the stream's context, and that of the fibers it forks, to the stream.
+ * For an Effect `Stream`, use `Pipeline.use`.
+ */
 export const use: {
   (stream: CudaStream): <A, E, R>(effect: Effect.Effect<A, E, R>) => Used<A, E, R>
   <A, E, R>(effect: Effect.Effect<A, E, R>, stream: CudaStream): Used<A, E, R>
@@ -92,25 +98,33 @@ export const use: {
 )
 
 /**
- * Runs the effect on a new stream of its own and, if it succeeds, waits for its work. Finalizers and fibers that
- * outlive the effect go back to the enclosing stream, even in the middle of an operation, and their work stays in order.
+ * Runs the effect on a stream of its own and, if it succeeds, waits for its work. Finalizers and fibers that outlive the
+ * effect go back to the enclosing stream, even in the middle of an operation, and their work stays in order.
+ * For an Effect `Stream`, use `Pipeline.isolated`.
  */
 export const isolated = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
-  options: Options = {}
-): Effect.Effect<A, E | ResourceError, R | CudaContext> =>
-  withCaller<A, E | ResourceError, R | CudaContext>((caller) =>
+  options: Options = NO_OPTIONS
+): Effect.Effect<A, E | ResourceError, R | CudaContext> => {
+  const isolating = withCaller<A, E | ResourceError, R | CudaContext>((caller) => {
+    const outer = routeOf(caller)
     // A graph's work has no streams of its own.
-    recordingOf(routeOf(caller)) !== undefined
-      ? givenEffect(effect)
-      : bracket(
-          (fiber) => contextIn(fiber).acquire(createStream(contextIn(fiber), options)),
-          (stream: StreamImpl) => {
-            stream.transient = true
-            return Effect.tap(use(effect, stream), synchronize(stream))
-          }
-        )
-  ).pipe(warnOfUnknown("CudaStream.isolated", options))
+    if (recordingOf(outer) !== undefined) return givenEffect(effect)
+    const start = () => {
+      const context = contextIn(caller)
+      return reuseStreamNow(context, options) ?? context.acquire(createStream(context, options))
+    }
+    const runOn = (stream: StreamImpl) => {
+      stream.transient = true
+      enterRoute(caller, { stream, recording: outer?.recording, outer })
+      return Effect.flatMap(givenEffect(effect), (value) =>
+        stream.waits.isKnownDone() ? Exit.succeed(value) : Effect.as(synchronize(stream), value)
+      )
+    }
+    return atStartOfRequest(caller, () => bracketIn(caller, start, runOn))
+  })
+  return options === NO_OPTIONS ? isolating : isolating.pipe(warnOfUnknown("CudaStream.isolated", options))
+}
 
 function* allIdle(streams: ReadonlyArray<StreamImpl>): Task<void> {
   for (const stream of streams) yield* stream.waits.untilIdle()

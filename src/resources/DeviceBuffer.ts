@@ -24,11 +24,12 @@ import { callback } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element.js"
 import { type Caller, withCaller } from "./internal/adapter/index.js"
-import { attempt, failure, run, traced } from "./internal/bridge.js"
+import { bracket } from "./internal/bracket.js"
+import { attempt, failure, run, runUnmasked, traced } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
-import { bracket } from "./internal/lifetime.js"
+import { withLoan } from "./internal/loans.js"
 import { contextIn, routeOf } from "./internal/services.js"
-import { acquireInScope } from "./internal/sharedFinalizer.js"
+import { acquireInScope, type Group, withGroup } from "./internal/sharedFinalizer.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
 import { returnedEffect } from "./internal/userEffect.js"
 import type { PinnedBuffer } from "./PinnedBuffer.js"
@@ -56,12 +57,42 @@ const scopedBuffer = <T extends ElementType>(
   obtain: (context: ContextImpl, caller: Caller) => Task<Allocation>
 ): Acquired<T> => Effect.map(acquireInScope(obtain), (allocation) => whole(allocation, type, length))
 
+/** The usual case of `allocate`, in one step. It gives nothing if there is anything to wait for. */
+const allocateNow = (caller: Caller, type: ElementType, length: number): Allocation | undefined => {
+  const context = contextIn(caller)
+  context.assertLive()
+  return context.core.allocator.allocateNow(context, routeOf(caller), byteLengthOf(type, length))
+}
+
+/** Lets other streams use a new buffer without waiting for the next kernel on the stream that allocated it. */
+const shareable = (allocation: Allocation): Allocation => {
+  allocation.usage.lastStream?.admission.markBeforeNextLaunch()
+  return allocation
+}
+
+/** The usual case of `make`, in one step. */
+const makeNow = <T extends ElementType>(
+  caller: Caller,
+  group: Group | undefined,
+  type: T,
+  length: number
+): DeviceBuffer<T> | undefined => {
+  const allocation = group && allocateNow(caller, type, length)
+  if (allocation === undefined) return undefined
+  group?.push(allocation)
+  return whole(shareable(allocation), type, length)
+}
+
+const makeLater = <T extends ElementType>(type: T, length: number): Acquired<T> =>
+  scopedBuffer(type, length, function* (context, caller) {
+    return shareable(yield* allocate(context, caller, type, length))
+  })
+
 /** Allocates `length` elements, whose values are whatever the memory last held. */
 export const make = <T extends ElementType>(type: T, length: number): Acquired<T> =>
-  scopedBuffer(type, length, function* (context, caller) {
-    const allocation = yield* allocate(context, caller, type, length)
-    allocation.usage.lastStream?.admission.markBeforeNextLaunch()
-    return allocation
+  withGroup((caller, group): Acquired<T> => {
+    const buffer = makeNow(caller, group, type, length)
+    return buffer === undefined ? makeLater(type, length) : Exit.succeed(buffer)
   })
 
 /**
@@ -77,9 +108,7 @@ export const withTemporary = <T extends ElementType, A, E, R>(
     (caller) => {
       const context = contextIn(caller)
       callback("use", use)
-      context.assertLive()
-      const allocation = context.core.allocator.allocateNow(context, routeOf(caller), byteLengthOf(type, length))
-      return allocation ?? context.acquire(allocate(context, caller, type, length))
+      return allocateNow(caller, type, length) ?? context.acquire(allocate(context, caller, type, length))
     },
     (allocation: Allocation) => returnedEffect("use", use(whole(allocation, type, length)))
   )
@@ -90,6 +119,14 @@ export const zeros = <T extends ElementType>(type: T, length: number): Acquired<
     run((caller) => submit(routeOf(caller), fillCommand(deviceRange(buffer), type === "bool" ? false : 0)))
   )
 
+/** The type that was named, if the array can hold it, or else the one that the array implies. */
+const typeOfArray = <T extends ElementType>(array: unknown, type: T | undefined): T => {
+  if (type === undefined) return impliedType("array", array) as T
+  bytesPerElement(type)
+  hostArray("array", type, array)
+  return type
+}
+
 /**
  * Allocates a copy of an array. Name the type for those that share an array class: `f16` or `bf16` as bits in a
  * `Uint16Array`, and `bool`. A `Float16Array`, where the runtime has it, gives `f16`.
@@ -99,23 +136,22 @@ export const from: {
   (array: HalfArray<"f16">): Acquired<"f16">
   <T extends ElementType>(array: HostArray<NoInfer<T>> | HalfArray<NoInfer<T>>, type: T): Acquired<T>
 } = <T extends ElementType>(array: HostArray<T> | HalfArray<T>, type?: T): Acquired<T> =>
-  attempt(() => {
-    if (type === undefined) return impliedType("array", array) as T
-    bytesPerElement(type)
-    hostArray("array", type, array)
-    return type
-  }).pipe(
-    Effect.flatMap((checked) => make(checked, array.length)),
-    Effect.tap((buffer) => upload(buffer, array))
-  )
+  withGroup((caller, group): Acquired<T> => {
+    const checked = typeOfArray(array, type)
+    const buffer = makeNow(caller, group, checked, array.length)
+    if (buffer === undefined) return Effect.tap(makeLater(checked, array.length), (made) => upload(made, array))
+    const isSent = !isTraced(buffer, array) && HostCopy.tryUploadNow(routeOf(caller), deviceRange(buffer), array)
+    return isSent ? Exit.succeed(buffer) : Effect.as(upload(buffer, array), buffer)
+  })
 
 /** Staged copies at least this large get a span. */
 const TRACED_BYTES = 2 ** 20
 
-const tracedIfSlow = <A>(name: string, buffer: unknown, host: unknown, effect: Effect.Effect<A, ResourceError>) =>
+const isTraced = (buffer: unknown, host: unknown): boolean =>
   buffer instanceof DeviceRange && buffer.byteLength >= TRACED_BYTES && !(host instanceof PinnedRange)
-    ? traced(name, { bytes: buffer.byteLength })(effect)
-    : effect
+
+const tracedIfSlow = <A>(name: string, buffer: DeviceBuffer, host: unknown, effect: Effect.Effect<A, ResourceError>) =>
+  isTraced(buffer, host) ? traced(name, { bytes: buffer.byteLength })(effect) : effect
 
 /**
  * Fills the buffer from host memory of the same length. Leave the array alone until the effect ends; after that it is
@@ -129,7 +165,7 @@ export const upload = <T extends ElementType>(
     try {
       const self = deviceRange(buffer)
       const route = routeOf(caller)
-      if (HostCopy.tryUploadNow(route, self, array)) return Exit.void
+      if (!isTraced(self, array) && HostCopy.tryUploadNow(route, self, array)) return Exit.void
       const uploading = run(() => HostCopy.upload(route, self, array))
       return tracedIfSlow("DeviceBuffer.upload", self, array, uploading)
     } catch (thrown) {
@@ -147,12 +183,60 @@ export const download: {
     buffer: DeviceBuffer<T>,
     array: A
   ): Effect.Effect<A, ResourceError>
-} = <A>(buffer: DeviceBuffer, array?: A): Effect.Effect<A, ResourceError> =>
-  tracedIfSlow(
-    "DeviceBuffer.download",
-    buffer,
-    array,
-    run((caller) => HostCopy.download(routeOf(caller), deviceRange(buffer), array))
+} = <A>(buffer: DeviceBuffer, array?: A): Effect.Effect<A, ResourceError> => {
+  const task = (caller: Caller) => HostCopy.download(routeOf(caller), deviceRange(buffer), array) as Task<A>
+  // Nobody can see a new array being written after an interruption.
+  const downloading = array === undefined ? runUnmasked(task) : run(task)
+  return tracedIfSlow("DeviceBuffer.download", buffer, array, downloading)
+}
+
+/**
+ * Lends `fill` page-locked memory of the buffer's length, and then uploads what it holds. That saves `upload`'s copy on
+ * the host. Write every element: the array starts with whatever the memory last held. See `PinnedBuffer.withTemporary`
+ * for the rules of a loan.
+ *
+ * ```ts
+ * yield* DeviceBuffer.uploadWith(pixels, (array) => Effect.sync(() => decodeInto(array, request.body)))
+ * ```
+ */
+export const uploadWith = <T extends ElementType, A, E, R>(
+  buffer: DeviceBuffer<T>,
+  fill: (array: OwnArray<T>) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E | ResourceError, R> =>
+  withLoan(
+    (caller) => {
+      callback("fill", fill)
+      return HostCopy.loanFor(routeOf(caller), "DeviceBuffer.uploadWith", deviceRange(buffer))
+    },
+    (loan, lend) =>
+      Effect.tap(
+        lend("fill", () => fill(loan.range.array as OwnArray<T>)),
+        () => run((caller) => HostCopy.uploadLoan(routeOf(caller), deviceRange(buffer), loan))
+      )
+  )
+
+/**
+ * Waits for the work that writes the buffer, and lends `read` its contents in page-locked memory. That saves
+ * `download`'s copy on the host, and its new array. See `PinnedBuffer.withTemporary` for the rules of a loan.
+ *
+ * ```ts
+ * const png = yield* DeviceBuffer.downloadWith(pixels, (array) => Effect.sync(() => encode(array)))
+ * ```
+ */
+export const downloadWith = <T extends ElementType, A, E, R>(
+  buffer: DeviceBuffer<T>,
+  read: (array: OwnArray<T>) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E | ResourceError, R> =>
+  withLoan(
+    (caller) => {
+      callback("read", read)
+      return HostCopy.loanFor(routeOf(caller), "DeviceBuffer.downloadWith", deviceRange(buffer))
+    },
+    ({ range }, lend) =>
+      Effect.flatMap(
+        run((caller) => HostCopy.download(routeOf(caller), deviceRange(buffer), range)),
+        () => lend("read", () => read(range.array as OwnArray<T>))
+      )
   )
 
 /** Queues setting every element to a value. */

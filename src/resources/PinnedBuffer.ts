@@ -7,11 +7,13 @@ import { refuseInCapture } from "../engine/graph/Recording.js"
 import { PinnedMemory, PinnedRange, pinnedRange } from "../engine/memory/pinned.js"
 import { byteLengthOf } from "../engine/memory/ranges.js"
 import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors/CudaError.js"
+import { callback } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { ElementType, OwnArray } from "./Element.js"
 import { attempt, run, traced } from "./internal/bridge.js"
 import { acquireInContext, release } from "./internal/lifetime.js"
-import { routeOf } from "./internal/services.js"
+import { withLoan } from "./internal/loans.js"
+import { contextIn, routeOf } from "./internal/services.js"
 
 export interface PinnedBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
   readonly _tag: "PinnedBuffer"
@@ -20,13 +22,13 @@ export interface PinnedBuffer<out T extends ElementType = ElementType> extends P
   /** In elements. */
   readonly length: number
   readonly byteLength: number
-  /** The memory itself, as a view into a larger `buffer`. After the scope has closed it keeps its contents. */
+  /** The memory itself, as a view into a larger `buffer`. That of `make` keeps its contents past its scope. */
   readonly array: OwnArray<T>
 }
 
 const typedBuffer = <T extends ElementType>(range: PinnedRange) => range as PinnedRange & PinnedBuffer<T>
 
-/** Allocates `length` elements, all zero. Locking pages is slow, so make these once and reuse them. */
+/** Allocates `length` elements, all zero. Locking pages is slow, so make these once, or use `withTemporary`. */
 export const make = <T extends ElementType>(
   type: T,
   length: number
@@ -41,6 +43,32 @@ export const make = <T extends ElementType>(
       attempt(() => typedBuffer<T>(new PinnedRange(memory, memory.block.address, type, length)))
     ),
     traced("PinnedBuffer.make")
+  )
+
+/**
+ * Lends a buffer for one effect, from memory that is already locked. Its elements are whatever the memory last held.
+ *
+ * When the effect ends, the array and every view of it are detached, and so are empty: copy what you keep with `slice`.
+ * Native code is not stopped by that, so wait inside the effect for any read or write of a file or socket that uses the
+ * array. Copies that are queued on the GPU need no wait.
+ *
+ * ```ts
+ * const first = yield* PinnedBuffer.withTemporary("f32", scores.length, (host) =>
+ *   Effect.map(DeviceBuffer.download(scores, host), ({ array }) => array[0])
+ * )
+ * ```
+ */
+export const withTemporary = <T extends ElementType, A, E, R>(
+  type: T,
+  length: number,
+  use: (buffer: PinnedBuffer<T>) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E | ResourceError, R | CudaContext> =>
+  withLoan(
+    (caller) => {
+      callback("use", use)
+      return { context: contextIn(caller), type, length }
+    },
+    ({ range }, lend) => lend("use", () => use(typedBuffer<T>(range)))
   )
 
 /** The elements from `start` up to `end`, in the same memory. Work on any two slices of a buffer is ordered. */

@@ -1,8 +1,10 @@
 /** Page-locked memory on systems that refuse it, and the JavaScript memory behind pinned buffers. */
-import { describe, expect } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { CudaContext, DeviceBuffer, PinnedBuffer } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
+import { PAGE } from "../../src/engine/memory/hostAllocation.js"
+import { takePages } from "../../src/engine/memory/pages.js"
 import { fails, onMock } from "../support/conformance.js"
 
 /** One length for each size of staging slot, and one that takes several. */
@@ -78,4 +80,13 @@ describe("OutOfMemory", () => {
       yield* CudaContext.use(Effect.scoped(DeviceBuffer.make("u8", 14 * GiB)), other)
       expect((yield* DeviceBuffer.make("u8", 14 * GiB)).length).toBe(14 * GiB)
     }))
+})
+
+it("two drivers that share an arena get pages that do not overlap, though they align it differently", () => {
+  const taken = [16, 0, 16, 0].map((base) => ({ base, ...takePages(PAGE, () => base) }))
+  taken.forEach(({ buffer, offset }, index) => new Uint8Array(buffer, offset, PAGE).fill(index + 1))
+  taken.forEach(({ base, buffer, offset }, index) => {
+    expect((base + offset) % PAGE).toBe(0)
+    expect(new Set(new Uint8Array(buffer, offset, PAGE))).toEqual(new Set([index + 1]))
+  })
 })

@@ -50,6 +50,20 @@ describe.for([
       Effect.replicateEffect(nextTurn, 5)
     ])
 
+  test("a large upload that is cut short does not make a spoiled buffer good", () =>
+    Effect.gen(function* () {
+      const { close, copy } = yield* setup
+      const large = yield* DeviceBuffer.zeros("i32", 2 ** 19)
+      yield* DeviceBuffer.copy({ from: copy, to: yield* DeviceBuffer.slice(large, 2 ** 19 - 1) })
+      yield* fault(close)
+      const upload = DeviceBuffer.upload(large, new Int32Array(2 ** 19))
+      yield* MockDriver.fail({ call: "cuMemcpyHtoDAsync", code: "UNKNOWN", nth: 2 })
+      yield* fails(upload, "DriverRuntimeFailure")
+      yield* fails(DeviceBuffer.download(large), "DeviceFault")
+      yield* upload
+      expect((yield* DeviceBuffer.download(large)).at(-1)).toBe(0)
+    }))
+
   test("every read of its results fails, however they were passed on", () =>
     Effect.gen(function* () {
       const { increment, slowCopy } = yield* loadKernels

@@ -146,4 +146,4 @@ export class ContextImpl extends PublicObject implements Owner {
 }
 
 export const contextOf = (context: unknown, argument = "context"): ContextImpl =>
-  instance(argument, ContextImpl, "a CudaContext", context)
+  context instanceof ContextImpl ? context : instance(argument, ContextImpl, "a CudaContext", context)

@@ -1,5 +1,6 @@
 import type { Backend } from "../../native/Backend.js"
 import { Allocator } from "../memory/Allocator.js"
+import { SparePinned } from "../memory/SparePinned.js"
 import { Staging } from "../memory/Staging.js"
 import { JobSet } from "../scheduling/Job.js"
 import type { Pacer } from "../scheduling/Pacer.js"
@@ -36,6 +37,7 @@ export class Core {
   readonly hostResults = new HostResults()
   readonly spareStreams = new StreamPool(this)
   readonly allocator = new Allocator(this)
+  readonly sparePinned = new SparePinned(this)
   readonly staging = new Staging(this)
   /** The contexts whose memory this one may reach. */
   readonly peers = new Map<Core, Peering>()

@@ -12,6 +12,8 @@ import {
   type QuickCall
 } from "../../native/cuda/signatures.js"
 import type { Out } from "../../native/ffi/signature.js"
+import { LaunchMemory } from "../code/LaunchMemory.js"
+import { UnlockGate } from "../memory/UnlockGate.js"
 import { Job } from "../scheduling/Job.js"
 import { Pacer } from "../scheduling/Pacer.js"
 import { Poller } from "../scheduling/Poller.js"
@@ -26,6 +28,8 @@ export class Session {
   readonly api: QuickApi
   readonly pacer = new Pacer()
   readonly poller = new Poller()
+  readonly unlockGate: UnlockGate = new UnlockGate(this)
+  readonly launchMemory: LaunchMemory
   readonly contextStack: ContextStack
   /** The contexts that this thread holds resources in. */
   readonly cores = new Set<Core>()
@@ -40,6 +44,7 @@ export class Session {
   constructor(readonly library: Library) {
     this.api = library.api
     this.contextStack = new ContextStack(library.api)
+    this.launchMemory = new LaunchMemory(library)
     this.captureMode = new ThreadCaptureMode(library)
   }
 
@@ -123,6 +128,6 @@ export class Session {
     do {
       await new Promise<void>((resolve) => new Job(this.pacer.ready()).onEnd(resolve))
       await setImmediate()
-    } while (this.poller.pollAll() || this.pacer.locked || this.pacer.hasWaiters)
+    } while (this.poller.pollAll() || this.unlockGate.checkNow() || this.pacer.locked || this.pacer.hasWaiters)
   }
 }

@@ -45,17 +45,22 @@ export class Teardown {
         failures.push(error)
       }
     }
+    core.session.unlockGate.force()
     for (const releases of Array.from(core.holds, (hold) => hold.end(ending))) {
       for (const error of yield* releases.join()) failures.push(error)
     }
+    core.allocator.freeRecent()
     // An acquisition that was under way starts a release when it ends.
-    while (core.jobs.size > 0) yield* core.jobs.settled()
+    while (core.jobs.size > 0 || !core.sparePinned.isEmpty) {
+      core.sparePinned.discardAll()
+      yield* core.jobs.settled()
+    }
 
     yield* attempt(core.stream.release(ending)?.join())
     // A stream that is still listed could not be drained when it was released.
     for (const stream of Array.from(core.streams)) yield* attempt(stream.retire())
     for (const stream of core.spareStreams.takeAll()) yield* attempt(this.destroy("cuStreamDestroy_v2", stream))
-    for (const block of yield* core.staging.close()) yield* attempt(block.free())
+    for (const block of yield* core.staging.close()) yield* attempt(block.free("now"))
     yield* attempt(core.allocator.close())
     // A fiber that waits on the whole context holds one of the pool's events.
     yield* attempt(core.events.allReturned())

@@ -5,21 +5,26 @@ import { CallError, PlainError } from "../../errors/thrown.js"
 import type { Out } from "../../native/ffi/signature.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
-import { JobSet } from "../scheduling/Job.js"
+import { logIfFails } from "../failedReleases.js"
+import { Job, JobSet } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
 import { admittedStream, type Route, streamFor } from "../stream/Route.js"
 import { Allocation } from "./Allocation.js"
+import { FinishedFrees } from "./FinishedFrees.js"
 import { emptyMemory, plainMemory } from "./freeStrategies.js"
 import { Pool } from "./Pool.js"
 
 export class Allocator {
   /** Frees that wait for the GPU. */
   readonly pendingFrees = new JobSet()
+  readonly finishedFrees: FinishedFrees
   private pool: Pool | undefined = undefined
   /** The pool is made by the first allocation. If there is none after that, the device has no pools. */
   private triedPool = false
 
-  constructor(private readonly core: Core) {}
+  constructor(private readonly core: Core) {
+    this.finishedFrees = new FinishedFrees(core)
+  }
 
   /** The memory is ready for work that the route's stream is given next. */
   *allocate(context: ContextImpl, route: Route | undefined, bytes: number): Task<Allocation> {
@@ -39,9 +44,19 @@ export class Allocator {
   /** The usual case of `allocate`, in one step. It gives nothing if there is anything to wait for or to retry. */
   allocateNow(context: ContextImpl, route: Route | undefined, bytes: number): Allocation | undefined {
     const { pool } = this
-    if (bytes === 0 || pool === undefined || !pool.hasMapped(bytes)) return undefined
+    if (bytes === 0 || pool === undefined) return undefined
     const stream = streamFor(route, this.core)
-    return stream.admission.tryAdmitAllocation() ? pool.allocateNow(context, stream, bytes) : undefined
+    if (!stream.admission.tryAdmitAllocation()) return undefined
+    const reused = pool.reuse(context, stream, bytes)
+    return reused ?? (pool.hasMapped(bytes) ? pool.allocateNow(context, stream, bytes) : undefined)
+  }
+
+  /** Starts to free the released buffers that are kept for reuse. */
+  freeRecent(): void {
+    const { backend, jobs } = this.core
+    for (const task of this.pool?.freeRecent() ?? []) {
+      logIfFails(backend, "device buffer", this.pendingFrees.add(jobs.add(new Job(task))))
+    }
   }
 
   /** What the pool keeps for reuse. The driver may be called. */
@@ -49,17 +64,18 @@ export class Allocator {
     return this.pool?.unusedBytes() ?? 0
   }
 
-  /** Waits for the frees that are under way, and returns unused memory to the device. */
+  /** Waits for the frees that are under way, and returns unused memory to the device. Idle streams hold some too. */
   *trim(): Task<void> {
-    const { completion, health, spareStreams, streams } = this.core
+    const { health, spareStreams, streams } = this.core
+    this.freeRecent()
     yield* this.pendingFrees.settled()
     for (const stream of Array.from(streams)) yield* stream.waits.drain(stream.frees.latest)
+    yield* spareStreams.trim()
     yield* this.core.pacer.unlocked()
     if (this.pool === undefined || health.ended !== undefined) return
     health.assertHealthy()
     // Waits pass over small frees, so the streams that are idle show theirs now.
     for (const stream of streams) stream.progress.showFreesIfIdle()
-    for (const handle of spareStreams.handles) completion.isDone("stream", handle, true)
     yield* this.pool.trim()
   }
 
@@ -77,7 +93,8 @@ export class Allocator {
   private *tryAllocate(context: ContextImpl, route: Route | undefined, bytes: number): Task<Allocation | undefined> {
     if (!this.triedPool) yield* this.createPool()
     const stream = yield* admittedStream(route, this.core)
-    if (this.pool !== undefined) return yield* this.pool.allocate(context, stream, bytes)
+    if (this.pool !== undefined)
+      return this.pool.reuse(context, stream, bytes) ?? (yield* this.pool.allocate(context, stream, bytes))
     const out: Out = [0]
     const status = yield* this.core.calls.slowStatus("cuMemAlloc_v2", [out, bytes])
     if (status === Status.OUT_OF_MEMORY) return undefined

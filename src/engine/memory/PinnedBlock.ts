@@ -2,12 +2,13 @@
 import { describeCall } from "../../errors/classify.js"
 import { Status } from "../../errors/status.js"
 import { CallError, PlainError } from "../../errors/thrown.js"
-import { HostRegisterFlag } from "../../native/cuda/constants.js"
 import type { Core } from "../context/Core.js"
 import type { Task } from "../scheduling/task.js"
 import { totals } from "../totals.js"
-import { takePages } from "./arena.js"
-import { checkLocked, inPages, toPageStart } from "./hostAllocation.js"
+import { checkLocked, inPages } from "./hostAllocation.js"
+import { type Pages, takePages } from "./pages.js"
+import { register } from "./register.js"
+import type { Urgency } from "./UnlockGate.js"
 
 /** Memory stays here until it is unregistered, for good if that fails: the GPU may still reach it. */
 const registered = new Set<PinnedBlock>()
@@ -20,31 +21,39 @@ const cannotRegister = (): PlainError => {
   )
 }
 
+/** Native code that still has a detached view's address holds that view, and through this the memory. */
+const keptByViews = new WeakMap<ArrayBuffer, PinnedBlock>()
+
 export class PinnedBlock {
   /** Where the locked pages start, in `buffer` and as an address. */
   readonly offset: number
   readonly address: number
-  readonly buffer: ArrayBuffer
+  buffer: ArrayBuffer
+  private readonly renew: Pages["renew"]
   private readonly cancelLastResort: () => void
 
   private constructor(
     private readonly core: Core,
-    private readonly size: number
+    readonly size: number,
+    { buffer, offset, renew }: Pages
   ) {
-    const { buffer, offset } = takePages(size)
-    const base = core.session.library.addressOf(buffer)
     this.buffer = buffer
-    this.offset = toPageStart(base) + offset
-    this.address = base + this.offset
+    this.renew = renew
+    this.offset = offset
+    this.address = core.session.library.addressOf(buffer) + offset
     // Terminating a worker frees this memory. If it stayed registered, whatever got its addresses next would fail.
     this.cancelLastResort = core.session.library.atThreadEnd("cuMemHostUnregister", this.address)
   }
 
-  static *make(core: Core, bytes: number): Task<PinnedBlock> {
-    const block = new PinnedBlock(core, inPages(bytes))
-    const { address, size } = block
+  static *make(core: Core, bytes: number, getPages = takePages): Task<PinnedBlock> {
+    const size = inPages(bytes)
+    const block = new PinnedBlock(
+      core,
+      size,
+      getPages(size, (buffer) => core.session.library.addressOf(buffer))
+    )
     try {
-      const status = yield* core.calls.slowStatus("cuMemHostRegister_v2", [address, size, HostRegisterFlag.portable])
+      const status = yield* register(core, block.address, size)
       if (status === Status.NOT_SUPPORTED) throw cannotRegister()
       checkLocked(core, "cuMemHostRegister_v2", status, size)
     } catch (error) {
@@ -56,10 +65,22 @@ export class PinnedBlock {
     return block
   }
 
+  /** Empties every view of the memory, and says whether it could. */
+  detachViews(nativeCodeMayUseThem: boolean): boolean {
+    if (this.renew === undefined) return false
+    const old = this.buffer
+    if (nativeCodeMayUseThem) keptByViews.set(old, this)
+    this.buffer = this.renew()
+    this.core.session.library.noteRenewed?.(old, this.buffer)
+    return true
+  }
+
   /** No work may use the memory any more. */
-  *free(): Task<void> {
+  *free(urgency: Urgency): Task<void> {
+    const { calls, health, session } = this.core
+    yield* session.unlockGate.pass(this.core, this.size, urgency)
     // A registration ends with its context.
-    if (yield* this.core.health.stillExists()) yield* this.core.calls.slow("cuMemHostUnregister", this.address)
+    if (yield* health.stillExists()) yield* calls.slow("cuMemHostUnregister", this.address)
     this.cancelLastResort()
     registered.delete(this)
     totals.pinnedBytes.add(-this.size)

@@ -10,6 +10,7 @@ import type { Task } from "../scheduling/task.js"
 import type { StreamImpl } from "../stream/Stream.js"
 import { Allocation } from "./Allocation.js"
 import { PooledMemory } from "./freeStrategies.js"
+import { RecentFrees } from "./RecentFrees.js"
 
 /** Mapping memory takes milliseconds. This thread allocates only what is small and likely to be mapped already. */
 const MAX_INLINE_BYTES = 64 * 2 ** 20
@@ -19,6 +20,7 @@ const GRANULE = 512
 const footprint = (bytes: number): number => Math.ceil(bytes / GRANULE) * GRANULE
 
 export class Pool {
+  readonly recentFrees = new RecentFrees()
   private readonly strategy = new PooledMemory(this)
   private usedBytes = 0
   private reservedBytes = 0
@@ -60,6 +62,21 @@ export class Pool {
   /** Whether this many bytes are likely to be mapped already, so that `allocateNow` will not block. */
   hasMapped(bytes: number): boolean {
     return bytes <= MAX_INLINE_BYTES && this.usedBytes + footprint(bytes) <= this.reservedBytes
+  }
+
+  /** Memory that was just released, if there is some that fits. The stream has just admitted work. */
+  reuse(context: ContextImpl, stream: StreamImpl, bytes: number): Allocation | undefined {
+    const address = this.recentFrees.take(stream, bytes)
+    if (address === undefined) return undefined
+    stream.progress.count(0)
+    this.usedBytes -= footprint(bytes)
+    return this.track(context, stream, address, bytes)
+  }
+
+  /** Frees the memory that is kept for `reuse`. It gives the task of each free that has to wait. */
+  freeRecent(): Array<Task<void>> {
+    const tasks = this.recentFrees.takeAll().map((allocation) => this.strategy.freeInDriver(allocation))
+    return tasks.filter((task) => task !== undefined)
   }
 
   /** Allocates on this thread, or gives nothing if memory has run out. The stream has just admitted work. */

@@ -32,10 +32,10 @@ interface Share {
 }
 
 export class SizeClass {
-  private readonly blocks: Array<StagingBlock> = []
+  private blocks: Array<StagingBlock> = []
   private readonly shares = new Map<StreamImpl, Share>()
   /** The addresses of the free slots. */
-  private readonly free: Array<number> = []
+  private free: Array<number> = []
   /** How many slots transfers have not given back. */
   private heldCount = 0
   private growing: Job<void> | undefined
@@ -114,16 +114,27 @@ export class SizeClass {
     })
   }
 
-  /** Waits until some slot is free. */
+  /** Waits until some slot is free, or more can be made. */
   untilOneIsFree(): Task<void> {
     return this.line.pass(
       this.until(() => {
-        if (this.free.length > 0) return true
+        if (this.free.length > 0 || this.canGrow) return true
         for (const stream of this.shares.keys()) this.markInFlight(stream)
         this.reclaimAll()
         return this.free.length > 0
       })
     )
+  }
+
+  /** Gives up the blocks whose slots are all free, for the caller to unlock. The driver may be called. */
+  takeUnusedBlocks(): Array<StagingBlock> {
+    for (const stream of this.shares.keys()) this.reclaim(stream, true)
+    const slotsIn = ({ address, size }: StagingBlock) => this.free.filter((at) => at >= address && at < address + size)
+    const unused = this.blocks.filter((block) => slotsIn(block).length === this.limits.slotsPerBlock)
+    const gone = new Set(unused.flatMap(slotsIn))
+    this.blocks = this.blocks.filter((block) => !unused.includes(block))
+    this.free = this.free.filter((address) => !gone.has(address))
+    return unused
   }
 
   /** Gives the blocks to free, once no transfer has a slot. If a stream could not be drained, they stay locked. */

@@ -10,8 +10,8 @@ import type { DeviceRange } from "./ranges.js"
 import type { Slot } from "./SizeClass.js"
 import type { HostArray } from "./types.js"
 
-/** From this size on, a copy is worth sharing between threads. */
-const PARALLEL_BYTES = 4 * 2 ** 20
+/** From this size on, a copy is worth sharing between threads. So are the page faults of a new array. */
+const PARALLEL_BYTES = 256 * 1024
 /** What this thread copies alone between two looks at the clock. Fresh pages make that slow. */
 export const SERIAL_PIECE_BYTES = 2 ** 20
 /** Shared pieces start small, so that the GPU starts early, and are then sized to take about this long. */
@@ -38,7 +38,6 @@ export class StagedCopy {
   constructor(
     private readonly route: Route | undefined,
     private readonly buffer: DeviceRange,
-    private readonly array: HostArray,
     private readonly direction: "up" | "down"
   ) {
     this.core = buffer.context.core
@@ -51,6 +50,7 @@ export class StagedCopy {
     const stream = directStreamFor(this.route, this.core)
     if (bytes === 0 || stream === undefined || !usage.isUnclaimed(this.direction === "up" || isVariable))
       return undefined
+    this.copier?.warm(bytes)
     const slot = this.core.staging.takeNow(stream, bytes)
     return slot && { slot, offset: 0, bytes }
   }
@@ -69,9 +69,9 @@ export class StagedCopy {
   }
 
   /** Reads one piece of an upload and queues it. */
-  send(piece: Piece): void {
+  send(piece: Piece, array: HostArray): void {
     try {
-      this.copyOnHost(piece)
+      this.copyOnHost(piece, array)
       this.enqueue(piece)
     } finally {
       this.finish(piece)
@@ -86,9 +86,12 @@ export class StagedCopy {
   enqueue({ bytes, offset, slot }: Piece): void {
     const { buffer, direction } = this
     const { stream } = slot
+    const isLast = offset + bytes === buffer.byteLength
+    // Until its last piece, an upload leaves some of the old contents, and so whatever spoiled them.
+    const access = direction === "up" && isLast ? buffer.overwrite() : buffer.access(direction === "up")
     issue(stream, {
       context: buffer.context,
-      accesses: [direction === "up" ? buffer.overwrite() : buffer.access(false)],
+      accesses: [access],
       issue() {
         if (direction === "up")
           stream.enqueue("cuMemcpyHtoDAsync_v2", buffer.raw + offset, slot.address, bytes, stream.raw)
@@ -97,17 +100,17 @@ export class StagedCopy {
       }
     })
     if (bytes < buffer.byteLength) stream.progress.markFor(slot.sequence)
-    if (direction === "up" && offset + bytes === buffer.byteLength) stream.admission.markBeforeNextLaunchIfShared()
+    if (direction === "up" && isLast) stream.admission.markBeforeNextLaunchIfShared()
   }
 
   /** Copies between the slot and the array. No JavaScript runs between the check and the end of the copy. */
-  copyOnHost({ bytes, offset, slot }: Piece): void {
-    const { array, buffer, direction } = this
+  copyOnHost({ bytes, offset, slot }: Piece, array: HostArray): void {
+    const { buffer, direction } = this
     const { library } = this.core.session
     if (array.byteLength < buffer.byteLength) {
       throw new ArgumentError("array", "was detached or shrunk during the copy. Leave it alone until the effect ends")
     }
-    if (this.copier === undefined || bytes <= SERIAL_PIECE_BYTES) {
+    if (this.copier === undefined || bytes < PARALLEL_BYTES) {
       const part = new Uint8Array(array.buffer, array.byteOffset + offset, bytes)
       return direction === "up" ? library.heap.write(slot.address, part) : library.heap.read(slot.address, part)
     }
@@ -130,7 +133,7 @@ export class StagedCopy {
   }
 
   private bytesWantedAt(offset: number): number {
-    const parallel = this.copier?.warm() === true
+    const parallel = this.copier?.warm(this.buffer.byteLength) === true
     return Math.min(this.buffer.byteLength - offset, parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
   }
 }

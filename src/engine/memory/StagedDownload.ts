@@ -6,6 +6,7 @@ import type { Core } from "../context/Core.js"
 import type { Task } from "../scheduling/task.js"
 import { Prerequisites } from "../stream/Prerequisites.js"
 import type { Route } from "../stream/Route.js"
+import { arrayToFill } from "./hostAllocation.js"
 import type { DeviceRange } from "./ranges.js"
 import { type Piece, SERIAL_PIECE_BYTES, StagedCopy } from "./StagedCopy.js"
 import type { HostArray } from "./types.js"
@@ -19,20 +20,22 @@ export class StagedDownload {
   constructor(
     route: Route | undefined,
     private readonly buffer: DeviceRange,
-    array: HostArray
+    /** Without one, a new array is made. */
+    private array: HostArray | undefined
   ) {
     this.core = buffer.context.core
-    this.copy = new StagedCopy(route, buffer, array, "down")
+    this.copy = new StagedCopy(route, buffer, "down")
   }
 
-  /** Ends when the array is filled. */
-  *run(): Task<void> {
+  /** Ends when the array is filled, and gives it. */
+  *run(): Task<HostArray> {
     const { buffer, copy, core, inFlight } = this
     try {
       const whole = buffer.usage.isSettledFor(core) ? copy.wholeNow() : undefined
       if (whole === undefined) yield* this.queuePieces()
       else this.queue(whole)
       while (inFlight.length > 0) yield* this.receiveOldest()
+      return this.takeArray()
     } finally {
       for (const piece of inFlight) copy.finish(piece)
     }
@@ -56,6 +59,11 @@ export class StagedDownload {
     }
   }
 
+  /** A new array is made only once a piece is queued, so that making it overlaps the GPU's work. */
+  private takeArray(): HostArray {
+    return (this.array ??= arrayToFill(this.buffer.type, this.buffer.length))
+  }
+
   private queue(piece: Piece): void {
     this.inFlight.push(piece)
     this.copy.enqueue(piece)
@@ -64,11 +72,12 @@ export class StagedDownload {
   private *receiveOldest(): Task<void> {
     const { copy, core, inFlight } = this
     const piece = inFlight[0] as Piece
+    const array = this.takeArray()
     yield* piece.slot.stream.waits.reach(piece.slot.sequence)
     if (piece.bytes >= SERIAL_PIECE_BYTES) yield* core.pacer.yieldIfOverdue()
     // A reset may have freed the slot.
     core.health.assertHealthyUnlessLocked()
-    copy.copyOnHost(piece)
+    copy.copyOnHost(piece, array)
     inFlight.shift()
     copy.finish(piece)
   }

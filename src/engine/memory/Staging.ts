@@ -10,7 +10,7 @@ import type { Point, Usage } from "../stream/Usage.js"
 import { type Limits, SizeClass, type Slot } from "./SizeClass.js"
 import type { StagingBlock } from "./StagingBlock.js"
 
-const SMALL: Limits = { slotBytes: 64 * 1024, slotsPerBlock: 16, maxSlots: 256, maxPerStream: 16 }
+const SMALL: Limits = { slotBytes: 64 * 1024, slotsPerBlock: 16, maxSlots: 256, maxPerStream: 64 }
 const MEDIUM: Limits = { slotBytes: 2 ** 20, slotsPerBlock: 4, maxSlots: 16, maxPerStream: 4 }
 const LARGE: Limits = { slotBytes: 16 * 2 ** 20, slotsPerBlock: 1, maxSlots: 9, maxPerStream: 3 }
 
@@ -25,11 +25,11 @@ export class Staging {
     this.large = new SizeClass(core, LARGE)
   }
 
-  /** A small slot for all of `bytes`, if one is free and the stream admits work now. */
+  /** A slot for all of `bytes`, if they take one step to copy, a slot is free and the stream admits work now. */
   takeNow(stream: StreamImpl, bytes: number): Slot | undefined {
-    const { small } = this
-    if (bytes > SMALL.slotBytes || small.hasWaiters(stream) || !stream.admission.tryAdmit()) return undefined
-    return small.isScarce() ? undefined : small.take(stream)
+    const sizeClass = this.fitting(bytes)
+    if (sizeClass === this.large || sizeClass.hasWaiters(stream) || !stream.admission.tryAdmit()) return undefined
+    return this.small.isScarce() ? undefined : sizeClass.take(stream)
   }
 
   /** A slot for part or all of `bytes`, at a moment when its stream, which is the route's, admits work. */
@@ -48,6 +48,11 @@ export class Staging {
       if (slot !== undefined || sizeClass.isAtLimit(stream) || !sizeClass.canGrow) return slot
       yield* sizeClass.grow()
     }
+  }
+
+  /** Gives up the blocks that no copy is using, for the caller to unlock. The driver may be called. */
+  takeUnusedBlocks(): Array<StagingBlock> {
+    return [this.small, this.medium, this.large].flatMap((sizeClass) => sizeClass.takeUnusedBlocks())
   }
 
   /** Gives the blocks to free, once the last transfer has ended. */

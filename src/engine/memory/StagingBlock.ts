@@ -9,6 +9,8 @@ import type { Core } from "../context/Core.js"
 import type { Task } from "../scheduling/task.js"
 import { totals } from "../totals.js"
 import { checkLocked, hostOutOfMemory, PAGE, refusesRegistration, toPageStart } from "./hostAllocation.js"
+import { register } from "./register.js"
+import type { Urgency } from "./UnlockGate.js"
 
 /** `CU_MEMHOSTALLOC_PORTABLE` has the same value. */
 const { portable } = HostRegisterFlag
@@ -17,7 +19,7 @@ export class StagingBlock {
   private constructor(
     private readonly core: Core,
     readonly address: number,
-    private readonly size: number,
+    readonly size: number,
     /** The start of the heap's allocation, or undefined if the driver allocated the memory. */
     private readonly heapAddress: number | undefined
   ) {
@@ -30,8 +32,9 @@ export class StagingBlock {
   }
 
   /** No work may use the memory any more. If it cannot be unlocked, it is leaked. */
-  *free(): Task<void> {
+  *free(urgency: Urgency): Task<void> {
     const { calls, health, session } = this.core
+    yield* session.unlockGate.pass(this.core, this.size, urgency)
     // A registration, or the driver's memory, ends with its context.
     if (yield* health.stillExists()) {
       yield* calls.slow(this.heapAddress === undefined ? "cuMemFreeHost" : "cuMemHostUnregister", this.address)
@@ -47,7 +50,7 @@ export class StagingBlock {
     const start = heap.allocate(size + PAGE)
     if (start === 0) throw hostOutOfMemory(size, "malloc failed")
     const address = start + toPageStart(start)
-    const status = yield* core.calls.slowStatus("cuMemHostRegister_v2", [address, size, portable])
+    const status = yield* register(core, address, size)
     if (status === Status.SUCCESS) return new StagingBlock(core, address, size, start)
     heap.free(start)
     if (!refusesRegistration(status)) checkLocked(core, "cuMemHostRegister_v2", status, size)

@@ -31,10 +31,13 @@ export const plainMemory: FreeStrategy = {
 }
 
 /** The stream that last used the memory if it can still take work, and otherwise the context's own. */
-const streamToFreeOn = ({ core, usage }: Allocation): StreamImpl => {
+const lastLiveStream = ({ core, usage }: Allocation): StreamImpl => {
   const last = usage.lastStream
   return last !== undefined && last.ended === undefined && last.core === core ? last : core.stream
 }
+
+const streamToFreeOn = (allocation: Allocation): StreamImpl =>
+  allocation.core.allocator.finishedFrees.streamFor(allocation.usage) ?? lastLiveStream(allocation)
 
 /** Memory from a context's pool. Its free is queued behind the work that uses it, and needs no room in the queue. */
 export class PooledMemory implements FreeStrategy {
@@ -47,6 +50,15 @@ export class PooledMemory implements FreeStrategy {
   }
 
   free(allocation: Allocation): Task<void> | undefined {
+    const { byteLength, core, usage } = allocation
+    const stream = lastLiveStream(allocation)
+    const isWorthKeeping = byteLength <= core.backend.maxReusedBytes && core.health.ended === undefined
+    if (!isWorthKeeping || stream.mayHaveForeignWork || !usage.confinedTo(stream)) return this.freeInDriver(allocation)
+    const oldest = this.pool.recentFrees.keep(allocation, stream)
+    return oldest && this.freeInDriver(oldest)
+  }
+
+  freeInDriver(allocation: Allocation): Task<void> | undefined {
     try {
       return this.tryFreeNow(allocation) ? undefined : this.freeLater(allocation)
     } catch (error) {

@@ -4,6 +4,8 @@ import { Status } from "../../errors/status.js"
 import { CallError, PlainError } from "../../errors/thrown.js"
 import type { CallName } from "../../native/cuda/signatures.js"
 import type { Core } from "../context/Core.js"
+import { arrayClasses } from "./elements.js"
+import type { ElementType, HostArray } from "./types.js"
 
 /** Two registrations may not share a page. Some arm64 kernels use 64 KiB pages. */
 export const PAGE = process.arch === "x64" ? 4096 : 65_536
@@ -31,6 +33,20 @@ export const allocateOnHost = <A>(requestedBytes: number, make: () => A): A => {
   } catch (error) {
     throw error instanceof RangeError ? hostOutOfMemory(requestedBytes, error.message) : error
   }
+}
+
+/** Below this size, zeroing costs less than avoiding it. Above the other, the system gives zeroed pages anyway. */
+const UNZEROED_BYTES = { least: 16 * 1024, most: 32 * 2 ** 20 }
+
+/** An array that may hold anything, even other data of this process. Fill all of it before anyone sees it. */
+export const arrayToFill = (type: ElementType, length: number): HostArray => {
+  const ArrayClass = arrayClasses[type]
+  const bytes = length * ArrayClass.BYTES_PER_ELEMENT
+  return allocateOnHost(bytes, () => {
+    if (bytes < UNZEROED_BYTES.least || bytes > UNZEROED_BYTES.most) return new ArrayClass(length)
+    const { buffer, byteOffset } = Buffer.allocUnsafeSlow(bytes)
+    return new ArrayClass(buffer, byteOffset, length)
+  })
 }
 
 /** Checks a call that locks pages. When it runs out of memory, it is the host's and not the device's. */

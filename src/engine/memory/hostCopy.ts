@@ -6,8 +6,8 @@ import { Prerequisites } from "../stream/Prerequisites.js"
 import type { Route } from "../stream/Route.js"
 import { submitToStream } from "../stream/submit.js"
 import { copyCommand } from "./copies.js"
-import { arrayClasses, hostArray } from "./elements.js"
-import { allocateOnHost } from "./hostAllocation.js"
+import { hostArray } from "./elements.js"
+import type { Loan, LoanRequest } from "./Loan.js"
 import { PinnedRange } from "./pinned.js"
 import { assertSameLength, type DeviceRange, type Range } from "./ranges.js"
 import { StagedDownload } from "./StagedDownload.js"
@@ -43,12 +43,35 @@ export const upload = (route: Route | undefined, buffer: DeviceRange, host: unkn
   return stagedUpload(route, buffer, host as HostArray)
 }
 
-/** Downloads into `given`, or into a new array if there is none, and gives what it filled. */
-export function* download<A>(route: Route | undefined, buffer: DeviceRange, given: A | undefined): Task<A> {
+/** Checks a copy through lent memory, and says what to lend. */
+export const loanFor = (route: Route | undefined, operation: string, buffer: DeviceRange): LoanRequest => {
+  refuseInCapture(route, operation)
   buffer.assertLive()
-  const host = given ?? allocateOnHost(buffer.byteLength, () => new arrayClasses[buffer.type](buffer.length))
-  checkEnds(route, "DeviceBuffer.download", buffer, host)
-  if (host instanceof PinnedRange) yield* copyAndWait(route, buffer, host, host)
-  else yield* new StagedDownload(route, buffer, host as HostArray).run()
-  return host as A
+  return buffer
+}
+
+/** Queues the upload. It waits for it only if so many are queued that their memory could not all be kept. */
+export function* uploadLoan(route: Route | undefined, buffer: DeviceRange, { range }: Loan): Task<void> {
+  buffer.assertLive()
+  const stream = yield* submitToStream(route, copyCommand({ from: range, to: buffer }))
+  // The mark shows when the memory can be lent again.
+  const { sequence } = stream.progress.mark()
+  if (stream.core.sparePinned.isFullOfCopies(range.byteLength)) yield* stream.waits.reach(sequence)
+}
+
+function* downloadToPinned(route: Route | undefined, buffer: DeviceRange, host: PinnedRange): Task<PinnedRange> {
+  yield* copyAndWait(route, buffer, host, host)
+  return host
+}
+
+/** Downloads into `given`, or into a new array if there is none, and gives what it filled. */
+export const download = (route: Route | undefined, buffer: DeviceRange, given: unknown): Task<unknown> => {
+  buffer.assertLive()
+  if (given === undefined || given === null) {
+    refuseInCapture(route, "DeviceBuffer.download")
+    return new StagedDownload(route, buffer, undefined).run()
+  }
+  checkEnds(route, "DeviceBuffer.download", buffer, given)
+  if (given instanceof PinnedRange) return downloadToPinned(route, buffer, given)
+  return new StagedDownload(route, buffer, given as HostArray).run()
 }

@@ -2,7 +2,8 @@
 import { ArgumentError, PlainError } from "../../errors/thrown.js"
 import { instance } from "../../errors/validate.js"
 import type { ContextImpl } from "../context/Context.js"
-import { ContextResource } from "../Resource.js"
+import type { Core } from "../context/Core.js"
+import { Resource } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
 import { Prerequisites } from "../stream/Prerequisites.js"
 import type { Point } from "../stream/Usage.js"
@@ -11,14 +12,18 @@ import { allocateOnHost } from "./hostAllocation.js"
 import { PinnedBlock } from "./PinnedBlock.js"
 import { Range } from "./ranges.js"
 import type { ElementType, HostArray } from "./types.js"
+import type { Urgency } from "./UnlockGate.js"
 
-export class PinnedMemory extends ContextResource {
+export class PinnedMemory extends Resource {
+  readonly core: Core
+
   constructor(
     readonly context: ContextImpl,
     readonly block: PinnedBlock,
     override readonly byteLength: number
   ) {
-    super("pinned buffer", context.core, context)
+    super("pinned buffer", context)
+    this.core = context.core
   }
 
   static *allocate(context: ContextImpl, bytes: number): Task<PinnedMemory> {
@@ -26,14 +31,19 @@ export class PinnedMemory extends ContextResource {
     return new PinnedMemory(context, yield* PinnedBlock.make(context.core, bytes), bytes)
   }
 
-  /** The block must be let go even if its context is gone, which the inherited `dispose` would skip. */
-  protected override *dispose(): Task<void> {
-    yield* this.untilUnused()
-    yield* this.free()
+  releasesInBackground(): boolean {
+    return this.core.session.isBusy()
   }
 
-  protected free(): Task<void> {
-    return this.block.free()
+  protected dispose(): Task<void> | undefined {
+    // A closing context waits for the release, and so does a scope that finds the device idle.
+    const isAwaited = this.ended !== "its scope closed" || !this.releasesInBackground()
+    return this.freeBlock(isAwaited ? "now" : "when idle")
+  }
+
+  private *freeBlock(urgency: Urgency): Task<void> {
+    yield* this.untilUnused()
+    yield* this.block.free(urgency)
   }
 }
 

@@ -2,7 +2,7 @@
 import { performance } from "node:perf_hooks"
 import { setImmediate } from "node:timers"
 import { afterTimers } from "../../native/ffi/turn.js"
-import { fromPromise, once, type Task, type Wait } from "./task.js"
+import { fromPromise, once, type Task, type Wait, WAKE_BATCH } from "./task.js"
 import { WaitQueue } from "./WaitQueue.js"
 
 /** How long a run of driver calls may keep the event loop before timers and I/O get a turn. */
@@ -24,6 +24,7 @@ export class Pacer {
 
   private readonly unlocking = new WaitQueue()
   private readonly nextTurn = new WaitQueue()
+  private readonly starting = new WaitQueue()
   private turnStarted: number | undefined
 
   /** Starts a new epoch, so that the next launch on every stream makes its checks again. */
@@ -33,7 +34,7 @@ export class Pacer {
 
   /** Whether any task is waiting for the lock or for the next turn. */
   get hasWaiters(): boolean {
-    return this.unlocking.size + this.nextTurn.size > 0
+    return this.unlocking.size + this.nextTurn.size + this.starting.size > 0
   }
 
   /** What to wait for before more driver calls, if anything. */
@@ -44,6 +45,20 @@ export class Pacer {
 
   *ready(): Task<void> {
     for (let wait = this.delay(); wait !== undefined; wait = this.delay()) yield wait
+  }
+
+  /**
+   * Whether a new request may start. Work that is under way goes first. Otherwise every request in a crowd would get its
+   * stream and buffers, and then wait its turn again at each step.
+   */
+  mayStartNow(): boolean {
+    return !this.checkOverdue() && !this.hasWaiters
+  }
+
+  /** Calls back in a later turn, when it is a new request's go. */
+  whenMayStart(wake: () => void): void {
+    this.starting.wait(wake)
+    this.ensureNextTurn()
   }
 
   /** Gives the event loop a turn if it is due one, before a step that may be long. */
@@ -99,6 +114,18 @@ export class Pacer {
     this.unlocking.wakeBatch(() => !this.locked && !this.checkOverdue())
   }
 
+  /** New work gets what is left of a batch, and at least one place so that it cannot starve. */
+  private admitStarting(underWay: number): void {
+    let places = Math.max(1, WAKE_BATCH - underWay)
+    this.starting.wakeBatch(() => places-- > 0)
+    if (this.starting.size > 0) this.ensureNextTurn()
+  }
+
+  /** Starts the clock if it is not running, so that `endTurn` will be called. */
+  private ensureNextTurn(): void {
+    this.checkOverdue()
+  }
+
   /**
    * Whether this turn of the event loop has run past its slice. The first call in a turn starts the clock. Fibers yield
    * to each other through microtasks, so without this a loop of launches would never let a timer fire.
@@ -119,7 +146,9 @@ export class Pacer {
   private readonly endTurn = (): void => {
     this.turnStarted = undefined
     this.invalidateChecks()
+    const underWay = this.nextTurn.size + this.unlocking.size
     this.nextTurn.wakeBatch(() => !this.checkOverdue())
     this.admitWaiting()
+    this.admitStarting(underWay)
   }
 }

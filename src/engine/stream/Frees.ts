@@ -5,6 +5,8 @@ const WORTH_SHOWING_BYTES = 2 ** 21
 
 export class Frees {
   private latestSequence = 0
+  /** The number of the last work before the latest unbroken run of frees. */
+  private beforeRun = 0
   private unshownBytes = 0
 
   /** The sequence number of the latest free. */
@@ -20,7 +22,13 @@ export class Frees {
     return this.unshownBytes >= WORTH_SHOWING_BYTES
   }
 
+  /** The number of the latest work that is not a free, given that of the latest of all. */
+  skipBackFrom(submitted: number): number {
+    return submitted === this.latestSequence ? this.beforeRun : submitted
+  }
+
   add(sequence: number, bytes: number): void {
+    if (sequence !== this.latestSequence + 1) this.beforeRun = sequence - 1
     this.latestSequence = sequence
     this.unshownBytes += bytes
   }

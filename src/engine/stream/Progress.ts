@@ -189,8 +189,10 @@ export class Progress {
 
   /** Lets the pool see every free on the stream, however small, unless the stream is busy. */
   showFreesIfIdle(): void {
-    const { borrowed, core, frees, raw } = this.stream
-    if (!borrowed && !frees.areShown && core.completion.isDone("stream", raw, true)) frees.noteShown(this.queued)
+    const { borrowed, core, frees, raw, transient } = this.stream
+    // A request's stream may have come with the small frees of the request before.
+    const mayHaveUnshown = transient || !frees.areShown
+    if (!borrowed && mayHaveUnshown && core.completion.isDone("stream", raw, true)) frees.noteShown(this.queued)
   }
 
   private isDone(kind: "event" | "stream", handle: number, sequence: number): boolean {

@@ -26,7 +26,7 @@ export class StreamImpl extends ContextResource {
   transient = false
   private handedOut = false
   /** How far along each other stream this one already waits. */
-  private readonly followed = new WeakMap<StreamImpl, number>()
+  private followed: WeakMap<StreamImpl, number> | undefined = undefined
 
   constructor(
     core: Core,
@@ -48,13 +48,27 @@ export class StreamImpl extends ContextResource {
     return new StreamImpl(core, owner, yield* core.spareStreams.take(priority), priority, false)
   }
 
+  /** Whether other native code may have queued work here, which has no sequence numbers. */
+  get mayHaveForeignWork(): boolean {
+    return this.borrowed || this.handedOut
+  }
+
+  /**
+   * Whether all its work is known to have run, with no need to ask the driver. Small frees do not count, since nothing
+   * depends on them.
+   */
+  get isKnownIdle(): boolean {
+    const { frees, progress } = this
+    if (this.mayHaveForeignWork || frees.areWorthShowing) return false
+    return progress.hasRun(frees.skipBackFrom(progress.submitted))
+  }
+
   /**
    * The sequence number to wait for, to cover all the work queued so far. What other native code queues through the
    * handle has no number, so if there may be any, only the next number is sure to come after it.
    */
   get sequenceOfAllWork(): number {
-    const mayHaveForeignWork = this.borrowed || this.handedOut
-    return mayHaveForeignWork ? this.progress.submitted + 1 : this.progress.submitted
+    return this.mayHaveForeignWork ? this.progress.submitted + 1 : this.progress.submitted
   }
 
   /** The work of other contexts that must have run for a wait on this stream to succeed. */
@@ -93,10 +107,11 @@ export class StreamImpl extends ContextResource {
 
   /** Makes later work here wait, on the GPU, for another stream to reach `sequence`. */
   follow(other: StreamImpl, sequence: number): void {
-    if (sequence <= other.progress.completed || sequence <= (this.followed.get(other) ?? 0)) return
+    if (sequence <= other.progress.completed || sequence <= (this.followed?.get(other) ?? 0)) return
     const mark = other.core === this.core ? other.progress.markFor(sequence) : other.markUnlessDead(sequence)
     if (mark === undefined) return
     this.enqueueWeightless("cuStreamWaitEvent", this.raw, mark.event, 0)
+    this.followed ??= new WeakMap()
     this.followed.set(other, mark.sequence)
   }
 
@@ -105,9 +120,7 @@ export class StreamImpl extends ContextResource {
     this.admission.checkNextLaunch()
     // The owner of a borrowed stream waits for its own work.
     yield* this.waits.drain(this.borrowed ? this.progress.submitted : this.sequenceOfAllWork)
-    this.progress.close()
-    this.core.streams.delete(this)
-    this.core.queueLimit.forget(this)
+    this.leaveContext()
     if (yield* this.core.health.stillExists()) this.free()
   }
 
@@ -126,8 +139,20 @@ export class StreamImpl extends ContextResource {
     }
   }
 
-  protected override dispose(): Task<void> {
-    return this.retire()
+  private leaveContext(): void {
+    this.progress.close()
+    this.core.streams.delete(this)
+    this.core.queueLimit.forget(this)
+  }
+
+  /** A request's stream is usually idle by its release, and is then kept for the next with no call. */
+  protected override dispose(): Task<void> | undefined {
+    if (!this.transient || !this.isKnownIdle || !this.core.spareStreams.hasRoom) return this.retire()
+    this.admission.checkNextLaunch()
+    this.progress.advance(this.progress.submitted)
+    this.leaveContext()
+    this.free()
+    return undefined
   }
 
   protected free(): void {

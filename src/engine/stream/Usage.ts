@@ -108,7 +108,18 @@ export class Usage {
   /** Whether all the work that is not known to be done is on `stream`. */
   confinedTo(stream: StreamImpl): boolean {
     if (this.readers === undefined && this.writer === stream && (this.reader ?? stream) === stream) return true
-    return this.pending().every(([other, sequence]) => other === stream || other.progress.pollPast(sequence))
+    return (
+      this.isKnownUnused ||
+      this.pending().every(([other, sequence]) => other === stream || other.progress.pollPast(sequence))
+    )
+  }
+
+  /** Whether `pending` is empty. */
+  get isKnownUnused(): boolean {
+    const { reader, writer } = this
+    if (writer !== undefined && writer.progress.completed < this.written) return false
+    if (reader !== undefined && reader.progress.completed < this.read) return false
+    return this.readers === undefined || this.pending().length === 0
   }
 
   /** The work that is not known to be done. */

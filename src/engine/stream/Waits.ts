@@ -26,6 +26,13 @@ export class Waits implements Polled {
     return this.spinner.becomesIdle()
   }
 
+  /** Whether a wait for the whole stream would succeed, by what is already known. */
+  isKnownDone(): boolean {
+    const { stream } = this
+    const isUsable = stream.ended === undefined && !stream.core.health.isDead
+    return isUsable && stream.isKnownIdle && stream.collectPrerequisites().isEmpty
+  }
+
   /** Waits for all the work queued so far, other native code's included. The stream may be released meanwhile. */
   *untilIdle(): Task<void> {
     const { stream } = this

@@ -13,12 +13,25 @@ export const priorityRangeOf = (core: Core): { readonly least: number; readonly 
   return { least: least[0], greatest: greatest[0] }
 }
 
-export function* createStream(
-  context: ContextImpl,
-  options: { readonly priority?: number | undefined }
-): Task<StreamImpl> {
+interface Options {
+  readonly priority?: number | undefined
+}
+
+/** The usual case of `createStream`, in one step. It gives nothing if no idle stream is kept. */
+export const reuseStreamNow = (context: ContextImpl, options: Options): StreamImpl | undefined => {
+  const { core } = context
+  const { priority = 0 } = record("options", options)
+  context.assertLive()
+  core.health.assertHealthyUnlessLocked()
+  // A stream is kept only under a priority that has been checked.
+  const raw = core.spareStreams.takeSpare(priority)
+  return raw === undefined ? undefined : new StreamImpl(core, context, raw, priority, false)
+}
+
+export function* createStream(context: ContextImpl, options: Options): Task<StreamImpl> {
   const { priority } = record("options", options)
   yield* context.ready()
+  yield* context.core.allocator.finishedFrees.prepare()
   if (priority !== undefined) {
     const { greatest, least } = priorityRangeOf(context.core)
     integer("priority", priority, greatest, least)

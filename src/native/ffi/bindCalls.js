@@ -67,16 +67,36 @@ const withOutCells = (koffi, call, kinds) => {
   const cell = new DataView(new ArrayBuffer(8))
   const address = addressOf(koffi, cell.buffer)
   const wide = kind === "u64*" || kind === "handle*"
-  return (...args) => {
-    const out = /** @type {Out} */ (args[position])
-    args[position] = address
-    cell.setFloat64(0, 0)
-    const status = inner(...args)
+  /** @param {unknown} target */
+  const deliver = (target) => {
+    const out = /** @type {Out} */ (target)
     if (wide) out[0] = cell.getUint32(0, true) + cell.getUint32(4, true) * TWO_32
     else if (kind === "int*") out[0] = cell.getInt32(0, true)
     else if (kind === "uint*") out[0] = cell.getUint32(0, true)
     else if (kind === "float*") out[0] = cell.getFloat32(0, true)
     else out[0] = cell.getFloat64(0, true)
+    cell.setFloat64(0, 0)
+  }
+  // The calls that every request makes have one of these two forms. Spreading a list would triple their cost.
+  if (position === 1 && kinds.length === 2) {
+    return (first, out) => {
+      const status = inner(first, address)
+      deliver(out)
+      return status
+    }
+  }
+  if (position === 0 && kinds.length === 4) {
+    return (out, second, third, fourth) => {
+      const status = inner(address, second, third, fourth)
+      deliver(out)
+      return status
+    }
+  }
+  return (...args) => {
+    const out = args[position]
+    args[position] = address
+    const status = inner(...args)
+    deliver(out)
     return status
   }
 }

@@ -1,6 +1,7 @@
 /** The part of `CudaContext` that reads and changes a context's properties. */
 import type * as Effect from "effect/Effect"
 import { decodeAllFlags, decodeFlags } from "../../engine/context/flags.js"
+import { trimContext } from "../../engine/memory/trim.js"
 import { priorityRangeOf } from "../../engine/stream/open.js"
 import type { ResourceError } from "../../errors/CudaError.js"
 import { integer, named, nameOf } from "../../errors/validate.js"
@@ -85,6 +86,7 @@ export const memoryInfo = (context: CudaContext): Answer<{ readonly free: number
 
 /**
  * Gives the memory of released buffers back to the device, for other libraries and processes. It first waits for the
- * work that still uses them.
+ * work that still uses them. The streams and page-locked memory that are kept for reuse go too, the memory once the
+ * device is idle.
  */
-export const trimMemory = (context: CudaContext): Answer<void> => runInContext(context, (core) => core.allocator.trim())
+export const trimMemory = (context: CudaContext): Answer<void> => runInContext(context, trimContext)

@@ -1,6 +1,7 @@
 /** From the engine's tasks and thrown errors to effects and tagged errors. */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { identity } from "effect/Function"
 import { Job } from "../../engine/scheduling/Job.js"
 import type { Task } from "../../engine/scheduling/task.js"
 import { isCudaError, type ResourceError } from "../../errors/CudaError.js"
@@ -81,6 +82,13 @@ const cancel = (job: Job<unknown>) => Effect.sync(() => job.cancel())
 /** Runs a task. Interruption cancels it where it waits. */
 export const run = <A, E = ResourceError>(task: (caller: Caller) => Task<A>): Effect.Effect<A, E> =>
   Effect.uninterruptibleMask((restore) => supervise<A, E>(restore, (caller) => new Job(task(caller)), cancel))
+
+/**
+ * A cheaper `run`, for a task that does no harm by going on unwatched. It has no mask, so an interruption that lands just
+ * after the task has started does not cancel it.
+ */
+export const runUnmasked = <A, E = ResourceError>(task: (caller: Caller) => Task<A>): Effect.Effect<A, E> =>
+  supervise<A, E>(identity, (caller) => new Job(task(caller)), cancel)
 
 /** A span costs as much as six launches, so only slow operations get one. */
 export const traced =

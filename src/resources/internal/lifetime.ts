@@ -3,7 +3,6 @@
  * interrupted. That is why each resource wraps it in `Effect.uninterruptibleMask`, and passes `restore` in.
  */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import type { ContextImpl } from "../../engine/context/Context.js"
 import type { Releasable } from "../../engine/Resource.js"
@@ -11,8 +10,8 @@ import { Job } from "../../engine/scheduling/Job.js"
 import type { Task } from "../../engine/scheduling/task.js"
 import type { ResourceError } from "../../errors/CudaError.js"
 import type { CudaContext } from "../CudaContext.js"
-import { type Caller, detachedRunner, withCaller } from "./adapter/index.js"
-import { failure, logFailedRelease, type Restore, run, supervise } from "./bridge.js"
+import { type Caller, detachedRunner } from "./adapter/index.js"
+import { logFailedRelease, type Restore, run, supervise } from "./bridge.js"
 import { pauseAfterRelease } from "./releasePace.js"
 import { contextIn } from "./services.js"
 
@@ -24,7 +23,7 @@ const logIfFailed = (what: string, job: Job<unknown>): Effect.Effect<void> =>
   Effect.suspend(() => (job.state === "failed" ? logFailedRelease(what, job.error) : Effect.void))
 
 /** Releases now, and returns what is left to do, if anything. */
-const startRelease = (resource: Releasable): Effect.Effect<void> | undefined => {
+export const startRelease = (resource: Releasable): Effect.Effect<void> | undefined => {
   const inBackground = resource.ended === undefined && resource.releasesInBackground()
   const job = resource.release()
   if (job === undefined || job.state === "succeeded") return undefined
@@ -34,18 +33,19 @@ const startRelease = (resource: Releasable): Effect.Effect<void> | undefined => 
   return Effect.flatMap(finished, () => report)
 }
 
-/** Releases the resources, last first, and empties the list. */
-export const releaseAll = (resources: Array<Releasable>): Effect.Effect<void> =>
-  Effect.suspend(() => {
-    for (let resource = resources.pop(); resource !== undefined; resource = resources.pop()) {
-      const steps = [startRelease(resource), pauseAfterRelease()].filter((step) => step !== undefined)
-      if (steps.length > 0) return Effect.flatMap(Effect.all(steps, { discard: true }), () => releaseAll(resources))
-    }
-    return Effect.void
-  })
+/** Releases the resources now, last first, and empties the list. The effect that it gives does what takes a wait. */
+export const releaseAllNow = (resources: Array<Releasable>): Effect.Effect<void> => {
+  for (let resource = resources.pop(); resource !== undefined; resource = resources.pop()) {
+    const rest = startRelease(resource)
+    const pause = pauseAfterRelease()
+    if (rest === undefined && pause === undefined) continue
+    return Effect.flatMap(Effect.andThen(rest ?? Effect.void, pause ?? Effect.void), () => releaseAllNow(resources))
+  }
+  return Effect.void
+}
 
 /** Ends the resource's use at once. If the GPU still uses it, it is freed in the background, and its context waits. */
-export const release = (resource: Releasable): Effect.Effect<void> => releaseAll([resource])
+export const release = (resource: Releasable): Effect.Effect<void> => Effect.suspend(() => releaseAllNow([resource]))
 
 /** An interrupted acquisition runs to its end, and what it made is released. */
 const releaseOnArrival = (job: Job<Releasable>): Effect.Effect<void> =>
@@ -90,44 +90,3 @@ export const inScope = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   scope: Scope.Scope
 ): Effect.Effect<A, E, Exclude<R, Scope.Scope>> => Effect.provideService(effect, Scope.Scope, scope)
-
-const useThenRelease = <S extends Releasable, A, E, R>(
-  restore: Restore,
-  resource: S,
-  use: (resource: S) => Effect.Effect<A, E, R>
-): Effect.Effect<A, E, R> => {
-  const end = (exit: Exit.Exit<A, E>): Effect.Effect<A, E> => {
-    const rest = startRelease(resource)
-    return rest === undefined ? exit : Effect.flatMap(rest, () => exit)
-  }
-  let body: Effect.Effect<A, E, R>
-  try {
-    body = restore(use(resource))
-  } catch (defect) {
-    return end(Exit.die(defect))
-  }
-  return Effect.matchCauseEffect(body, {
-    onFailure: (cause) => end(Exit.failCause(cause)),
-    onSuccess: (value) => end(Exit.succeed(value))
-  })
-}
-
-/** A resource for one effect, with no scope. `start` gives the resource, or the job that will. */
-export const bracket = <S extends Releasable, A, E, R>(
-  start: (caller: Caller) => S | Job<S>,
-  use: (resource: S) => Effect.Effect<A, E, R>
-): Effect.Effect<A, E | ResourceError, R> =>
-  Effect.uninterruptibleMask((restore) =>
-    withCaller<A, E | ResourceError, R>((caller) => {
-      let started: S | Job<S>
-      try {
-        started = start(caller)
-      } catch (thrown) {
-        return failure(thrown)
-      }
-      if (!(started instanceof Job)) return useThenRelease(restore, started, use)
-      const job = started
-      const acquired = acquireWith(restore, () => job)
-      return Effect.flatMap(acquired, (resource) => useThenRelease(restore, resource, use))
-    })
-  )

@@ -42,5 +42,6 @@ const find = (owner: CudaModule | CudaLibrary, name: string, layouts: ReadonlyAr
     const context = code instanceof LibraryImpl ? contextIn(caller) : code.context
     const kernel = new KernelImpl(context, code, name, yield* code.findKernel(name, context), layouts)
     yield* kernel.reserveStack()
+    yield* kernel.core.spareStreams.reserveRoom()
     return kernel
   })

@@ -13,6 +13,10 @@ const COPY_THREADS_PER_CORE = 0.75
 /** Small enough to share 4 MiB evenly among eight threads, large enough that claiming one costs nothing. */
 export const COPY_CHUNK_BYTES = 128 * 1024
 
+/** Copies below this size get only a few threads, since each costs memory and some processor time between copies. */
+const LARGE_COPY_BYTES = 4 * 2 ** 20
+const FEW_THREADS = 3
+
 /** How long a copy thread polls for the next burst. It covers the turn of the event loop between two of one transfer. */
 const COPY_IDLE_SPIN_MS = 0.3
 /** How long this thread polls for the end of a burst: about the time of a few chunks. */
@@ -40,14 +44,17 @@ export class CopyThreads implements HostCopier {
   private starting: NodeJS.Immediate | undefined
   /** Set when a thread could not start. Until `close`, no more are tried, and the ones there are do the work. */
   private cannotStart = false
+  /** How many threads the largest copy so far could use. */
+  private wanted = 0
 
   constructor(
     private readonly count: number,
     private readonly driverThread: LibraryThread
   ) {}
 
-  warm(): boolean {
-    if (this.workers.size < this.count && this.starting === undefined && !this.cannotStart) {
+  warm(bytes = Infinity): boolean {
+    this.wanted = Math.max(this.wanted, Math.min(this.count, bytes < LARGE_COPY_BYTES ? FEW_THREADS : Infinity))
+    if (this.workers.size < this.wanted && this.starting === undefined && !this.cannotStart) {
       // One a turn, so that driver calls get to the driver thread in between.
       this.starting = setImmediate(() => {
         this.starting = undefined
@@ -56,7 +63,7 @@ export class CopyThreads implements HostCopier {
         } catch {
           this.cannotStart = true
         }
-        this.warm()
+        this.warm(0)
       })
     }
     return this.ready.size > 0
@@ -66,7 +73,9 @@ export class CopyThreads implements HostCopier {
     if (!(bytes > 0)) return
     const burst = (this.burst ??= Burst.allocate(this.count))
     if (bytes <= COPY_CHUNK_BYTES || this.workers.size === 0) return burst.memcpy(target, source, bytes)
-    burst.publish(target, source, bytes, COPY_CHUNK_BYTES)
+    // A thread is woken for each chunk, so a smaller copy has no more chunks than are worth a thread.
+    const chunk = bytes < LARGE_COPY_BYTES / 2 ? Math.ceil(bytes / (FEW_THREADS + 1) / 4096) * 4096 : COPY_CHUNK_BYTES
+    burst.publish(target, source, bytes, chunk)
     burst.drain()
     if (burst.spin(UNFINISHED, true, COPY_FINISH_SPIN_MS)) return
     for (let waits = 0; ; waits++) {
@@ -78,7 +87,7 @@ export class CopyThreads implements HostCopier {
       Atomics.wait(burst.words, UNFINISHED, unfinished, WAIT_MS)
     }
     this.stopAll()
-    this.warm()
+    this.warm(0)
     throw new Error("A copy thread died in the middle of a copy, which is incomplete. Try the copy again.")
   }
 

@@ -17,6 +17,7 @@ export interface Caller3 {
 
 export interface Caller4 {
   readonly context: Context<never>
+  setContext(services: Context<never>): void
 }
 
 /** An error of `FileSystem`. Its `reason` is a string under Effect 3, and an error with a tag under Effect 4. */
@@ -37,6 +38,8 @@ export interface Adapter<C = Caller> {
     effect: Effect<A, E, R>,
     f: (services: Context<R>) => Context<R>
   ) => Effect<A, E, R>
+  /** A third of the cost of `updateServices` under Effect 3. Call it under a mask that also puts the old ones back. */
+  readonly setServices: (caller: C, services: Context<never>) => void
 
   /** Waits for a callback. The fiber never goes on inside the call to `resume`, so the caller's step stays whole. */
   readonly callback: <A, E = never>(register: (resume: (result: Effect<A, E>) => void) => void) => Effect<A, E>

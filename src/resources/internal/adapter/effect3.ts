@@ -1,6 +1,6 @@
 /** The adapter for Effect 3. */
 import type { Cause } from "effect/Cause"
-import { type Effect, map, runSync } from "effect/Effect"
+import { type Effect, map, runSync, succeed } from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { Adapter, Caller3 } from "./Adapter.js"
 import type { Outcome } from "./types.js"
@@ -33,6 +33,24 @@ export interface Modules3 {
   readonly Scope: { readonly fork: (parent: Scope, strategy: { readonly _tag: "Sequential" }) => Effect<Scope> }
 }
 
+/** The methods that Effect's own `FiberRef` module calls. */
+interface Fiber3 {
+  getFiberRefs(): { readonly locals: ReadonlyMap<object, unknown> }
+  getFiberRef(ref: object): unknown
+  setFiberRef(ref: object | undefined, value: unknown): void
+}
+
+const asFiber = (caller: Caller3) => caller as Caller3 & Fiber3
+
+/** `FiberRef.currentContext`. Effect 4 has no such module to import, so it is found in a fiber that has nothing else. */
+let servicesRef: object | undefined
+
+const findServicesRef = (caller: Caller3): Effect<object | undefined> => {
+  const fiber = asFiber(caller)
+  const refs = Array.from(fiber.getFiberRefs().locals.keys())
+  return succeed(refs.find((ref) => fiber.getFiberRef(ref) === caller.currentContext))
+}
+
 interface Gauge3 {
   unsafeModify(change: number, tags: ReadonlyArray<never>): void
 }
@@ -46,6 +64,10 @@ export const effect3 = ({ Cause, Config, Context, Effect, Layer, Runtime, Scope 
   findService: <Service>(caller: Caller3, tag: { readonly key: string }) =>
     caller.currentContext.unsafeMap.get(tag.key) as Service | undefined,
   updateServices: Effect.mapInputContext,
+  setServices(caller, services) {
+    servicesRef ??= runSync(Effect.mapInputContext(Effect.withFiberRuntime(findServicesRef), () => services))
+    asFiber(caller).setFiberRef(servicesRef, services)
+  },
 
   callback: Effect.async,
   forkDetached: Effect.forkDaemon,

@@ -64,6 +64,7 @@ export const effect4 = ({ Cause, Config, Context, Effect, Layer, Metric, Scope }
   servicesOf: (caller) => caller.context,
   findService: (caller, tag) => Context.getOrUndefined(caller.context, tag),
   updateServices: Effect.updateContext,
+  setServices: (caller, services) => caller.setContext(services),
 
   // Effect 4 would run the fiber inside `resume`, and so run user code in the middle of the engine's own step.
   callback: (register) => Effect.callback((resume) => register((result) => queueMicrotask(() => resume(result)))),

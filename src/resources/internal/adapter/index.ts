@@ -56,6 +56,7 @@ export const {
   publishGauge,
   scopedLayer,
   servicesOf,
+  setServices,
   toOutcome,
   updateServices,
   withCaller

@@ -1,4 +1,5 @@
 /** The adapter's part for `effect/Stream`. That module is large, so only `Pipeline` imports this. */
+import type { Context } from "effect/Context"
 import { type Effect, isEffect } from "effect/Effect"
 import { hasProperty } from "effect/Predicate"
 import type { Scope } from "effect/Scope"
@@ -13,6 +14,17 @@ type UnwrapScoped = <A, E, R, E2, R2>(
 export const unwrapScoped: UnwrapScoped = forInstalled(
   (module: { readonly unwrapScoped: UnwrapScoped }) => module.unwrapScoped,
   (module: { readonly unwrap: UnwrapScoped }) => module.unwrap,
+  Stream
+)
+
+type UpdateServices = <A, E, R>(
+  items: Stream.Stream<A, E, R>,
+  f: (services: Context<R>) => Context<R>
+) => Stream.Stream<A, E, R>
+
+export const updateStreamServices: UpdateServices = forInstalled(
+  (module: { readonly mapInputContext: UpdateServices }) => module.mapInputContext,
+  (module: { readonly updateContext: UpdateServices }) => module.updateContext,
   Stream
 )
 

@@ -1,0 +1,44 @@
+/**
+ * Where memory is freed once its work is done, in a context that has many streams.
+ *
+ * A pool that finds nothing free on the allocating stream asks every stream that has freed memory, at about 1.5 µs each.
+ * So while many are in use, such memory is freed on one more stream, which does nothing else and is always idle.
+ */
+import type { Core } from "../context/Core.js"
+import { Job } from "../scheduling/Job.js"
+import type { Task } from "../scheduling/task.js"
+import { StreamImpl } from "../stream/Stream.js"
+import type { Usage } from "../stream/Usage.js"
+
+/** With no more streams than this, asking them all costs less than taking memory from the idle one. */
+const FEW_STREAMS = 4
+
+export class FinishedFrees {
+  private stream: StreamImpl | undefined = undefined
+  private creating: Job<void> | undefined = undefined
+
+  constructor(private readonly core: Core) {}
+
+  /** Call before adding a stream to the context. The driver may be called, and again may be afterwards. */
+  *prepare(): Task<void> {
+    if (this.creating !== undefined || this.core.streams.size <= FEW_STREAMS) return
+    // If this fails, memory is freed as it is with few streams.
+    this.creating = new Job(this.create())
+    yield* this.creating.settled()
+    yield* this.core.health.ready()
+  }
+
+  /** The idle stream, if memory with this usage should be freed there. */
+  streamFor(usage: Usage): StreamImpl | undefined {
+    const { core, stream } = this
+    if (stream === undefined || core.streams.size - 1 <= FEW_STREAMS || !core.streams.has(stream)) return undefined
+    // The context's own stream is one of a kind, and finds its own frees soonest.
+    return usage.lastStream !== core.stream && usage.isKnownUnused ? stream : undefined
+  }
+
+  private *create(): Task<void> {
+    this.stream = yield* StreamImpl.create(this.core, undefined, 0)
+    // It takes no work, and is not among the live resources. Teardown retires every stream that is still listed.
+    this.stream.endUse("its scope closed")
+  }
+}

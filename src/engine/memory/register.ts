@@ -1,0 +1,16 @@
+import { Status } from "../../errors/status.js"
+import { HostRegisterFlag } from "../../native/cuda/constants.js"
+import type { Core } from "../context/Core.js"
+import type { Task } from "../scheduling/task.js"
+
+/** Locks pages, and gives the status. If the host can lock no more, it unlocks what nothing uses and tries again. */
+export function* register({ calls, session }: Core, address: number, size: number): Task<number> {
+  const call = () => calls.slowStatus("cuMemHostRegister_v2", [address, size, HostRegisterFlag.portable])
+  const status = yield* call()
+  if (status !== Status.OUT_OF_MEMORY) return status
+
+  const discards = Array.from(session.cores).flatMap((core) => core.sparePinned.discardAll())
+  if (discards.length === 0 && session.unlockGate.isEmpty) return status
+  yield* session.unlockGate.keepOpenFor(discards)
+  return yield* call()
+}
