@@ -2,7 +2,7 @@
 import type { Explanation } from "../native/Backend.js"
 import type { Allocation } from "./AddressSpace.js"
 import type { Properties } from "./properties.js"
-import type { Instance, KernelInfo, Program } from "./ptx/types.js"
+import type { Dim3, Instance, KernelInfo, Program } from "./ptx/types.js"
 
 /** Thrown inside a call to make it return `status`, or inside stream work to fault the device. */
 export class Refusal extends Error {
@@ -122,6 +122,8 @@ export interface Node {
   readonly work: Work
   /** Indices of the nodes that it directly follows. */
   readonly parents: ReadonlyArray<number>
+  /** The launch attributes of a kernel node, which outlast a change of its parameters. */
+  readonly attributes?: { readonly cooperative: boolean; readonly cluster: Dim3 | undefined }
 }
 
 export interface Capture {
@@ -156,6 +158,8 @@ export interface Graph {
 export interface GraphExec extends Usable {
   readonly kind: "executable graph"
   readonly context: Context
+  /** The handle of the graph that it was made from. */
+  readonly source: number
   nodes: ReadonlyArray<Node>
   launched: boolean
 }

@@ -13,15 +13,15 @@ import type { Scope } from "effect/Scope"
 import { contextOf } from "../engine/context/Context.js"
 import type { Core } from "../engine/context/Core.js"
 import { GraphImpl } from "../engine/graph/Graph.js"
-import { Recording } from "../engine/graph/Recording.js"
+import { Recording, type Step } from "../engine/graph/Recording.js"
 import { Job } from "../engine/scheduling/Job.js"
-import type { Command } from "../engine/stream/Command.js"
 import { recordingOf } from "../engine/stream/Route.js"
 import type { ResourceError } from "../errors/CudaError.js"
-import { instance } from "../errors/validate.js"
+import { flag, instance, knownOptions } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import { withCaller } from "./internal/adapter/index.js"
 import { attempt, run, traced } from "./internal/bridge.js"
+import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { submitLaunches } from "./internal/launches.js"
 import { acquireInContext, release } from "./internal/lifetime.js"
 import { ContextTag, routeOf, withRoute } from "./internal/services.js"
@@ -40,47 +40,97 @@ const graphOf = (graph: CudaGraph): GraphImpl => {
   return self
 }
 
-const recordCommands = <E, R>(
+export interface Options {
+  /**
+   * Whether work that touches different memory runs side by side. Work then waits only for earlier work that wrote the
+   * bytes that it uses, or read the bytes that it writes, so slices of one buffer are independent. Leave it off if
+   * kernels share memory that is not among their arguments: a pointer stored in device memory, or a module's variable.
+   */
+  readonly parallel?: boolean | undefined
+}
+
+/** A graph, and what the captured effect gave. */
+export interface Captured<out A> {
+  readonly graph: CudaGraph
+  readonly result: A
+}
+
+const record = <A, E, R>(
   core: Core,
-  effect: Effect.Effect<unknown, E, R>
-): Effect.Effect<ReadonlyArray<Command>, E | ResourceError, R> =>
+  effect: Effect.Effect<A, E, R>,
+  previous?: ReadonlyArray<Step>
+): Effect.Effect<{ readonly steps: ReadonlyArray<Step>; readonly result: A }, E | ResourceError, R> =>
   withCaller((caller) => {
-    const recording = new Recording(core)
-    return withRoute(givenEffect(effect), { stream: undefined, recording, outer: routeOf(caller) }).pipe(
-      Effect.ensuring(Effect.sync(() => (recording.open = false))),
-      Effect.as(recording.commands)
+    const recording = new Recording(core, previous)
+    const route = { stream: undefined, recording, outer: routeOf(caller) }
+    const recorded = Effect.map(givenEffect(effect), (result) => ({ steps: recording.close(), result }))
+    return Effect.ensuring(
+      withRoute(recorded, route),
+      Effect.sync(() => recording.close())
     )
   })
 
-const scopedGraph = (commands: ReadonlyArray<Command>) =>
+const scopedGraph = (steps: ReadonlyArray<Step>, parallel: boolean) =>
   Effect.uninterruptibleMask((restore) =>
     Effect.acquireRelease(
-      acquireInContext(restore, (context) => GraphImpl.build(context, commands)),
+      acquireInContext(restore, (context) => GraphImpl.build(context, steps, parallel)),
       release
     )
   )
 
+const captureBoth = <A, E, R>(effect: Effect.Effect<A, E, R>, check: () => Options) =>
+  Effect.gen(function* () {
+    const context = yield* ContextTag
+    const core = yield* attempt(() => contextOf(context).core)
+    const parallel = yield* attempt(() => flag("parallel", check().parallel))
+    const { result, steps } = yield* record(core, effect)
+    return { graph: yield* scopedGraph(steps, parallel), result }
+  }).pipe(traced("CudaGraph.capture"))
+
 /**
  * Runs the effect, collecting its launches, copies and fills into a graph instead of queuing them. They are replayed
- * one after another, with the arguments they had. Other fibers are not affected, unless the effect forks them. An
- * upload, a download or a wait inside is `UnsupportedOperation`.
+ * with the arguments they had, one after another unless `parallel` is set. Other fibers are not affected, unless the
+ * effect forks them. An upload, a download or a wait inside is `UnsupportedOperation`.
  */
-export const capture = <E, R>(
-  effect: Effect.Effect<unknown, E, R>
-): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope> =>
-  Effect.flatMap(ContextTag, (context) => attempt(() => contextOf(context).core)).pipe(
-    Effect.flatMap((core) => recordCommands(core, effect)),
-    Effect.flatMap(scopedGraph),
-    traced("CudaGraph.capture")
+export const capture: {
+  <E, R>(
+    effect: Effect.Effect<unknown, E, R>,
+    options: Options | undefined
+  ): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope>
+  <E, R>(effect: Effect.Effect<unknown, E, R>): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope>
+} = <E, R>(effect: Effect.Effect<unknown, E, R>, options?: Options) =>
+  // As a callback of `Effect.forEach` this gets an index, which has no `parallel`.
+  captureBoth(effect, () => options ?? {}).pipe(
+    Effect.map(({ graph }) => graph),
+    warnOfUnknown("CudaGraph.capture", options)
   )
+
+/**
+ * `capture`, which also gives the effect's result, such as the buffer that it made for its output.
+ *
+ * ```ts
+ * const { graph, result: logits } = yield* CudaGraph.captureWithResult(forward(tokens))
+ * ```
+ */
+export const captureWithResult = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  options: Options = {}
+): Effect.Effect<Captured<A>, E | ResourceError, R | CudaContext | Scope> =>
+  captureBoth(effect, () => knownOptions("options", options, { parallel: true }))
 
 /** Queues a replay on the fiber's stream. If a buffer or module that it uses was released, that is `ResourceReleased`. */
 export const launch = (graph: CudaGraph): Effect.Effect<void, ResourceError> =>
-  submitLaunches((route) => (recordingOf(route) === undefined ? [graphOf(graph)] : graphOf(graph).commands))
+  submitLaunches((route) => {
+    const self = graphOf(graph)
+    const recording = recordingOf(route)
+    recording?.addAll(self.stepsToRecord())
+    return recording === undefined ? [self] : []
+  })
 
 /**
- * Replaces the graph's work with that of another effect. It is quick when only arguments differ. Replays that are
- * already queued are not affected, and if the effect fails the graph stays as it was.
+ * Replaces the graph's work with that of another effect. When only arguments and sizes differ, just those nodes are
+ * changed, which is quicker than launching the work. A parallel graph stays parallel. Replays that are already queued are
+ * not affected, and if the effect fails the graph stays as it was.
  */
 export const update = <E, R>(
   graph: CudaGraph,
@@ -89,7 +139,7 @@ export const update = <E, R>(
   Effect.flatMap(
     attempt(() => graphOf(graph)),
     (self) =>
-      Effect.flatMap(recordCommands(self.core, effect), (commands) =>
-        run(() => self.core.jobs.add(new Job(self.update(commands))).join())
+      Effect.flatMap(record(self.core, effect, self.steps), ({ steps }) =>
+        run(() => self.core.jobs.add(new Job(self.update(steps))).join())
       )
   ).pipe(traced("CudaGraph.update"))

@@ -1,6 +1,6 @@
 /** Random programs over several contexts, with interruptions and failing calls, must end clean and compute rightly. */
 import { expect, it } from "@effect/vitest"
-import { Effect, Exit, Fiber, Option, type Scope } from "effect"
+import { Effect, Exit, Fiber, Option, type Scope, Stream } from "effect"
 import * as fc from "fast-check"
 import {
   CudaContext,
@@ -13,12 +13,14 @@ import {
   type Driver,
   Kernel,
   PinnedBuffer,
+  Pipeline,
   PrimaryContext
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 import { loadKernels, one, read, warningsOf } from "../support/conformance.js"
 import { catchAll, defectsOf, failuresOf, fork, nextTurn, yieldingEvery } from "../support/effect.js"
 import { isLongRun } from "../support/long.js"
+import { reuseAsOnGpu } from "../support/reuse.js"
 
 const leaves = [
   "kernel",
@@ -28,6 +30,13 @@ const leaves = [
   "graph",
   "event",
   "temporary",
+  "request",
+  "lent",
+  "abandoned loan",
+  "update",
+  "streamed",
+  "crowd",
+  "trim",
   "abandon",
   "synchronize",
   "fail",
@@ -77,11 +86,16 @@ const failure = fc.record({
     "cuCtxPushCurrent",
     "cuStreamBeginCapture",
     "cuGraphInstantiateWithFlags",
+    "cuGraphExecKernelNodeSetParams",
+    "cuGraphExecMemsetNodeSetParams",
     "cuGraphLaunch"
   ),
   code: fc.constantFrom(2, 999),
   nth: fc.integer({ min: 1, max: 6 })
 })
+
+/** A push is also how a guard restores a context that was popped inside it, and a failure there is rightly logged. */
+const GUARD_HIT_BY_FAILURE = /could not release a context guard.*cuCtxPushCurrent_v2 failed with \w+ \((2|999)\)/
 
 type Step = Effect.Effect<
   unknown,
@@ -110,6 +124,48 @@ const incremented = Effect.gen(function* () {
   return { data, step: Kernel.launch(increment, one, data, 1) }
 })
 
+/** Each request has a value of its own, so that memory which is reused too early shows in another's result. */
+let lastValue = 0
+
+const request = Effect.scoped(
+  Effect.gen(function* () {
+    const value = ++lastValue
+    const [from, to] = [yield* DeviceBuffer.from(Int32Array.of(value, value)), yield* DeviceBuffer.make("i32", 2)]
+    yield* Effect.andThen(DeviceBuffer.copy({ from, to }), holds(to, value))
+    // This work is still queued when the buffer is released.
+    yield* DeviceBuffer.fill(from, -1)
+  })
+)
+
+const lentRequest = Effect.gen(function* () {
+  const [value, data] = [++lastValue, yield* DeviceBuffer.make("i32", 2)]
+  yield* DeviceBuffer.uploadWith(data, (array) =>
+    Effect.andThen(
+      Effect.sync(() => array.fill(value)),
+      turns(1)
+    )
+  )
+  yield* DeviceBuffer.downloadWith(data, (array) =>
+    Effect.map(turns(2), () => expect([...array]).toEqual([value, value]))
+  )
+})
+
+/** The loan ends while a copy into it is still queued. */
+const abandonedLoan = Effect.flatMap(DeviceBuffer.zeros("i32", 2), (from) =>
+  PinnedBuffer.withTemporary("i32", 2, (to) => DeviceBuffer.copy({ from, to }))
+)
+
+const updatedGraph = Effect.gen(function* () {
+  const [{ slowFill }, data] = [yield* loadKernels, yield* DeviceBuffer.make("i32", 2)]
+  const [first, second] = [yield* DeviceBuffer.slice(data, 0, 1), yield* DeviceBuffer.slice(data, 1)]
+  const work = (value: number) =>
+    Effect.andThen(Kernel.launch(slowFill, one, first, 1, value, 0), DeviceBuffer.fill(second, value))
+  const graph = yield* CudaGraph.capture(work(1), { parallel: true })
+  yield* CudaGraph.launch(graph)
+  const updated = yield* Effect.match(CudaGraph.update(graph, work(2)), { onSuccess: () => 2, onFailure: () => 1 })
+  yield* Effect.andThen(CudaGraph.launch(graph), holds(data, updated))
+})
+
 const leaf = (name: (typeof leaves)[number], shared: ReadonlyArray<CudaContext.CudaContext>): Step =>
   Effect.gen(function* () {
     if (name === "fail") return yield* Effect.fail("expected")
@@ -121,6 +177,14 @@ const leaf = (name: (typeof leaves)[number], shared: ReadonlyArray<CudaContext.C
         Effect.andThen(DeviceBuffer.fill(data, 4), holds(data, 4))
       )
     }
+    if (name === "trim") return yield* Effect.flatMap(CudaContext.CudaContext, CudaContext.trimMemory)
+    if (name === "request") return yield* Effect.replicateEffect(request, 3)
+    if (name === "crowd") return yield* together(Array(7).fill(CudaStream.isolated(request)))
+    if (name === "lent") return yield* Effect.replicateEffect(lentRequest, 2)
+    if (name === "abandoned loan") return yield* abandonedLoan
+    if (name === "streamed")
+      return yield* Stream.runDrain(Pipeline.isolated(Stream.mapEffect(Stream.make(1, 2), () => request)))
+    if (name === "update") return yield* updatedGraph
     const { data, step } = yield* incremented
     if (name === "graph") yield* CudaGraph.launch(yield* CudaGraph.capture(step))
     else yield* CudaStream.use(step, yield* CudaStream.make())
@@ -186,15 +250,18 @@ const scenario = fc.record({
   programs: fc.array(program, { minLength: 2, maxLength: 4 }),
   failures: fc.array(failure, { maxLength: 4 }),
   bound: fc.boolean(),
+  reuses: fc.boolean(),
   pools: fc.nat(1),
   opsBeforeYield: fc.constantFrom(16, 23, 2048)
 })
 
 it("ends with no leak, no broken rule and the caller's binding restored", { timeout: 600_000 }, () =>
   fc.assert(
-    fc.asyncProperty(scenario, ({ bound, failures, opsBeforeYield, pools, programs }) =>
+    fc.asyncProperty(scenario, ({ bound, failures, opsBeforeYield, pools, programs, reuses }) =>
       Effect.gen(function* () {
         const defects: Array<unknown> = []
+        const bindings: Array<Option.Option<bigint>> = []
+        if (reuses) yield* reuseAsOnGpu
         const warnings = yield* Effect.gen(function* () {
           const shared = yield* Effect.flatMap(
             Device.list,
@@ -205,11 +272,11 @@ it("ends with no leak, no broken rule and the caller's binding restored", { time
           yield* Effect.forEach(programs, (node) => Effect.exit(interpret(node, shared, defects)), {
             concurrency: "unbounded"
           }).pipe(Effect.provideService(CudaContext.CudaContext, shared[0]!), yieldingEvery(opsBeforeYield))
-          expect(yield* CudaContext.current).toEqual(bound ? Option.some(shared[0]!.handle) : Option.none())
+          bindings.push(yield* CudaContext.current, bound ? Option.some(shared[0]!.handle) : Option.none())
         }).pipe(Effect.scoped, warningsOf)
-        expect(
-          [...defects, ...warnings].map((problem) => (problem instanceof Error ? problem.stack : problem)).join("\n")
-        ).toBe("")
+        const unexpected = [...defects, ...warnings.filter((warning) => !GUARD_HIT_BY_FAILURE.test(warning))]
+        expect(unexpected.map((problem) => (problem instanceof Error ? problem.stack : problem)).join("\n")).toBe("")
+        if (warnings.length === 0) expect(bindings[0]).toEqual(bindings[1])
         expect(yield* CudaContext.hasCurrent).toBe(false)
         const problems = [...(yield* MockDriver.leaks), ...(yield* MockDriver.violations)]
         expect(problems, JSON.stringify(problems)).toEqual([])

@@ -57,7 +57,7 @@ describe("an unknown option", () => {
   )
 
   it("is ignored only by the functions that were released so, which know their real options", () => {
-    expect(Object.keys(optionNames), "a new function must refuse").toHaveLength(27)
+    expect(Object.keys(optionNames), "a new function must refuse").toHaveLength(28)
     for (const [name, known] of Object.entries(optionNames)) {
       expect(new Set(known), name).toEqual(new Set(takers.find((taker) => taker.name === name)?.fields))
     }

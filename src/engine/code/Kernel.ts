@@ -14,7 +14,7 @@ import type { Access } from "../stream/Command.js"
 import { ARGUMENT_BYTES_PER_PLACE } from "../stream/QueueLimit.js"
 import { LAST_IMPLICIT_HANDLE, type StreamImpl } from "../stream/Stream.js"
 import type { Usage } from "../stream/Usage.js"
-import { LaunchBlock, type Shape } from "./LaunchBlock.js"
+import { type BlockLayout, blockLayoutOf, LaunchBlock } from "./LaunchBlock.js"
 import type { LibraryImpl } from "./Library.js"
 import type { ModuleImpl } from "./Module.js"
 import type { Layout, Pointers } from "./packing.js"
@@ -32,7 +32,10 @@ export class KernelImpl extends PublicObject implements Pointers {
   readonly weight: number
   /** The index of the argument that is being packed. */
   argumentIndex = 0
-  private readonly shape: Shape
+  private readonly blockLayout: BlockLayout
+  /** How errors name each argument. */
+  private readonly argumentNames: ReadonlyArray<string>
+  private readonly codeAccess: Access
   private readonly block: LaunchBlock
   /** The buffers among the latest arguments. These arrays are reused, so a launch allocates nothing. */
   private readonly buffers: Array<DeviceRange> = []
@@ -51,20 +54,22 @@ export class KernelImpl extends PublicObject implements Pointers {
     super()
     this.core = context.core
     this.codeUsage = owner.usage
+    this.codeAccess = { resource: owner, writes: false, check: () => this.assertLive() }
     this.handle = BigInt(raw)
     this.assertLive()
     this.parameters = readParameters(this.core, raw, owner.symbols.parameterCount(name))
     if (this.parameters !== undefined) assertSignatureMatches(name, signature, this.parameters)
     const { block, grid } = this.core.device.limits()
     const maxThreads = this.attribute(FunctionAttribute.maxThreadsPerBlock)
-    this.shape = {
+    this.argumentNames = signature.map((_, index) => `args[${index}] of ${name}`)
+    this.blockLayout = blockLayoutOf({
       name,
       signature,
       verified: this.parameters !== undefined,
       maxGrid: grid,
       maxBlock: block,
       maxThreads
-    }
+    })
     this.block = this.newBlock()
     this.argumentBytes = signature.reduce((sum, { size }) => sum + size, 0)
     this.weight = 1 + Math.floor(this.argumentBytes / ARGUMENT_BYTES_PER_PLACE)
@@ -101,7 +106,7 @@ export class KernelImpl extends PublicObject implements Pointers {
     if (value.type !== layout.element && layout.element !== undefined) {
       throw new ArgumentError("", `must be a buffer of ${layout.element}, but got one of ${value.type}`)
     }
-    if (value.resource.ended !== undefined) value.assertLive(this.argumentName(this.argumentIndex))
+    if (value.resource.ended !== undefined) value.assertLive(this.argumentNames[this.argumentIndex])
     if (value.context !== this.context) this.assertReaches(value, "")
     this.argumentIndexes[this.bufferCount] = this.argumentIndex
     this.buffers[this.bufferCount] = value
@@ -134,23 +139,12 @@ export class KernelImpl extends PublicObject implements Pointers {
     return true
   }
 
-  /** A launch that keeps its own copy of the arguments. */
-  prepare(config: LaunchConfig, args: ReadonlyArray<unknown>): PreparedImpl {
+  /** A launch that keeps its own copy of the arguments. It shares the accesses of `similar` if they are the same. */
+  prepare(config: LaunchConfig, args: ReadonlyArray<unknown>, similar?: PreparedImpl): PreparedImpl {
     const block = this.newBlock()
     this.write(block, config, args)
-    const accesses = this.buffers.slice(0, this.bufferCount).map((buffer, index): Access => {
-      const access = buffer.access(
-        this.writes[index] === true,
-        this.argumentName(this.argumentIndexes[index] as number)
-      )
-      return buffer.context === this.context
-        ? access
-        : { ...access, checkPeerAccess: () => this.assertReaches(buffer, "args") }
-    })
-    return new PreparedImpl(this, block, [
-      { resource: this.owner, writes: false, check: () => this.assertLive() },
-      ...accesses
-    ])
+    const canShare = similar?.kernel === this && this.areLatestAccesses(similar.accesses)
+    return new PreparedImpl(this, block, canShare ? similar.accesses : this.latestAccesses())
   }
 
   /** The driver call of a launch. The block is written, and the stream is ordered behind the work that it needs. */
@@ -180,8 +174,28 @@ export class KernelImpl extends PublicObject implements Pointers {
     return { _id: this._tag, name: this.name, signature, owner: this.owner._tag }
   }
 
-  private argumentName(index: number): string {
-    return `args[${index}] of ${this.name}`
+  /** The accesses of the launch that was written last: its code, and then each buffer. */
+  private latestAccesses(): Array<Access> {
+    const accesses = [this.codeAccess]
+    for (let index = 0; index < this.bufferCount; index++) {
+      const buffer = this.buffers[index] as DeviceRange
+      const access = buffer.access(
+        this.writes[index] === true,
+        this.argumentNames[this.argumentIndexes[index] as number]
+      )
+      const isOwn = buffer.context === this.context
+      accesses.push(isOwn ? access : { ...access, checkPeerAccess: () => this.assertReaches(buffer, "args") })
+    }
+    return accesses
+  }
+
+  private areLatestAccesses(accesses: ReadonlyArray<Access>): boolean {
+    if (accesses.length !== this.bufferCount + 1) return false
+    for (let index = 0; index < this.bufferCount; index++) {
+      const { extent, writes } = accesses[index + 1] as Access
+      if (extent !== this.buffers[index] || writes !== this.writes[index]) return false
+    }
+    return true
   }
 
   private write(block: LaunchBlock, config: LaunchConfig, args: ReadonlyArray<unknown>): void {
@@ -224,7 +238,7 @@ export class KernelImpl extends PublicObject implements Pointers {
   }
 
   private newBlock(): LaunchBlock {
-    return new LaunchBlock(this.shape, (buffer) => this.core.session.library.addressOf(buffer))
+    return new LaunchBlock(this.blockLayout, this.core.session.launchMemory)
   }
 }
 

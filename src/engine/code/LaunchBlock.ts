@@ -3,6 +3,7 @@ import { ArgumentError } from "../../errors/thrown.js"
 import { flag, INT_MAX, integer, mustBe } from "../../errors/validate.js"
 import { LaunchAttribute } from "../../native/cuda/constants.js"
 import { Struct, writeU64 } from "../../native/cuda/structs.js"
+import type { LaunchMemory } from "./LaunchMemory.js"
 import { alignUp, type Layout, pack, type Pointers, within } from "./packing.js"
 import type { LaunchConfig } from "./types.js"
 
@@ -57,33 +58,56 @@ const writeDimensions = (view: DataView, offset: number, name: string, value: un
   return product
 }
 
+/** Where things lie in each block of one kernel. */
+export interface BlockLayout {
+  readonly shape: Shape
+  readonly tableEntries: number
+  /** Where each argument starts. */
+  readonly offsets: ReadonlyArray<number>
+  readonly argumentsEnd: number
+  readonly bytes: number
+}
+
+export const blockLayoutOf = (shape: Shape): BlockLayout => {
+  const tableEntries = shape.signature.length + (shape.verified ? 1 : SPARE_POINTERS)
+  const offsets: Array<number> = []
+  let end = TABLE + 8 * tableEntries
+  for (const layout of shape.signature) {
+    offsets.push(alignUp(end, 16))
+    end = alignUp(end, 16) + layout.size
+  }
+  return { shape, tableEntries, offsets, argumentsEnd: end, bytes: end + (shape.verified ? 8 : MAX_PARAMETER_BYTES) }
+}
+
+/** Compares whole words, and so up to three bytes past `end`. */
+const areEqual = (first: DataView, second: DataView, start: number, end: number): boolean => {
+  for (let offset = start; offset < end; offset += 4) {
+    if (first.getInt32(offset, true) !== second.getInt32(offset, true)) return false
+  }
+  return true
+}
+
 export class LaunchBlock {
   readonly configAddress: number
   readonly tableAddress: number
   private readonly view: DataView
-  private readonly offsets: Array<number> = []
   private stream = 0
   /** The last configuration, if it was two plain numbers. Loops repeat it, and it then needs no check or write. */
   private grid = NaN
   private block = NaN
 
   constructor(
-    private readonly shape: Shape,
-    addressOf: (buffer: ArrayBuffer) => number
+    private readonly layout: BlockLayout,
+    memory: LaunchMemory
   ) {
-    const entries = shape.signature.length + (shape.verified ? 1 : SPARE_POINTERS)
-    let end = TABLE + 8 * entries
-    for (const layout of shape.signature) {
-      this.offsets.push(alignUp(end, 16))
-      end = alignUp(end, 16) + layout.size
-    }
-    const buffer = new ArrayBuffer(end + (shape.verified ? 8 : MAX_PARAMETER_BYTES))
-    this.view = new DataView(buffer)
-    this.configAddress = addressOf(buffer)
-    this.tableAddress = this.configAddress + TABLE
-    writeU64(this.view, at.attrs, this.configAddress + ATTRIBUTES)
-    for (let index = 0; index < entries; index++) {
-      writeU64(this.view, TABLE + 8 * index, this.configAddress + (this.offsets[index] ?? end))
+    const { argumentsEnd, bytes, offsets, tableEntries } = layout
+    const { address, view } = memory.take(bytes)
+    this.view = view
+    this.configAddress = address
+    this.tableAddress = address + TABLE
+    writeU64(view, at.attrs, address + ATTRIBUTES)
+    for (let index = 0; index < tableEntries; index++) {
+      writeU64(view, TABLE + 8 * index, address + (index < offsets.length ? (offsets[index] as number) : argumentsEnd))
     }
   }
 
@@ -92,7 +116,8 @@ export class LaunchBlock {
   }
 
   write(config: LaunchConfig, args: ReadonlyArray<unknown>, pointers: Pointers & { argumentIndex: number }): void {
-    const { offsets, shape, view } = this
+    const { view } = this
+    const { offsets, shape } = this.layout
     this.writeConfig(config)
     const { signature } = shape
     if (args.length !== signature.length) {
@@ -120,9 +145,16 @@ export class LaunchBlock {
 
   /** It compares bytes, so each block must have been written only once. */
   hasSameAttributes(other: LaunchBlock): boolean {
-    if (this.attributeCount + other.attributeCount === 0) return true
-    const bytesOf = ({ view }: LaunchBlock) => Buffer.from(view.buffer, ATTRIBUTES, TABLE - ATTRIBUTES)
-    return bytesOf(this).equals(bytesOf(other))
+    return this.attributeCount + other.attributeCount === 0 || areEqual(this.view, other.view, ATTRIBUTES, TABLE)
+  }
+
+  /** Whether the two have the same sizes and arguments. Blocks with different layouts count as different. */
+  hasSameValues({ layout, view }: LaunchBlock): boolean {
+    if (layout !== this.layout) return false
+    const { argumentsEnd, tableEntries } = layout
+    return (
+      areEqual(this.view, view, TABLE + 8 * tableEntries, argumentsEnd) && areEqual(this.view, view, GRID, SHARED + 4)
+    )
   }
 
   /** Describes the launch, all but its attributes, in a `CUDA_KERNEL_NODE_PARAMS_v2`. */
@@ -146,7 +178,8 @@ export class LaunchBlock {
   }
 
   private writeConfig(config: LaunchConfig): void {
-    const { shape, view } = this
+    const { view } = this
+    const { shape } = this.layout
     if (typeof config !== "object" || config === null)
       throw mustBe("config", "an object with a grid and a block", config)
     const { block, grid, sharedBytes } = config

@@ -1,5 +1,5 @@
 import type { ContextImpl } from "../context/Context.js"
-import type { GraphBuilder } from "../graph/GraphBuilder.js"
+import type { NodeWork } from "../graph/nodes.js"
 import { PublicObject } from "../PublicObject.js"
 import type { Access, Command } from "../stream/Command.js"
 import type { StreamImpl } from "../stream/Stream.js"
@@ -9,13 +9,14 @@ import type { LaunchBlock } from "./LaunchBlock.js"
 /** A launch whose arguments are checked and packed, in a block of its own. */
 export class PreparedImpl extends PublicObject implements Command {
   readonly _tag = "PreparedLaunch"
+  readonly kind = "kernel"
   readonly context: ContextImpl
   readonly weight: number
   private readonly settingsVersion: number
 
   constructor(
     readonly kernel: KernelImpl,
-    private readonly block: LaunchBlock,
+    readonly block: LaunchBlock,
     readonly accesses: ReadonlyArray<Access>
   ) {
     super()
@@ -34,8 +35,8 @@ export class PreparedImpl extends PublicObject implements Command {
     return isCurrent ? this : new PreparedImpl(this.kernel, this.block, this.accesses)
   }
 
-  addTo(graph: GraphBuilder): void {
-    graph.addKernel(this.kernel, this.block)
+  toNodes(): ReadonlyArray<NodeWork> {
+    return [this]
   }
 
   /** Whether the two are sure to group their blocks in the same way. A kernel can have a cluster size of its own. */

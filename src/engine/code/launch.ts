@@ -7,29 +7,31 @@ import type { LaunchConfig } from "./types.js"
 
 type Args = ReadonlyArray<unknown>
 
-/** The usual launch, in one step. It gives false, having queued nothing, if `launchLater` is needed. */
+/** Queues or records the usual launch, in one step. It gives false, having queued nothing, if `launchLater` is needed. */
 export const tryLaunchNow = (
   route: Route | undefined,
   kernel: KernelImpl,
   config: LaunchConfig,
   args: Args
 ): boolean => {
-  if (route?.recording !== undefined) return false
+  const recording = recordingOf(route)
+  if (recording !== undefined) {
+    recording.addLaunch(kernel, config, args)
+    return true
+  }
   const stream = directStreamFor(route, kernel.core)
   return (
     stream !== undefined && stream.admission.tryAdmitLaunch(kernel.weight) && kernel.tryLaunch(stream, config, args)
   )
 }
 
-/** A launch that has something to wait for, or that goes into a graph. */
+/** A launch that has something to wait for. */
 export function* launchLater(
   route: Route | undefined,
   kernel: KernelImpl,
   config: LaunchConfig,
   args: Args
 ): Task<void> {
-  const recording = recordingOf(route)
-  if (recording !== undefined) return recording.add([kernel.prepare(config, args)])
   kernel.assertLive()
   const stream = yield* admittedStream(route, kernel.core, kernel.weight)
   stream.admission.startRunOfLaunches()

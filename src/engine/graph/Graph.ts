@@ -1,55 +1,40 @@
 /** A graph that is ready to replay. It is itself a command, which uses all that its recorded commands use. */
-import { Status } from "../../errors/status.js"
-import { Struct } from "../../native/cuda/structs.js"
-import { PreparedImpl } from "../code/PreparedLaunch.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
-import { logIfFails } from "../failedReleases.js"
+import { cleanUp, logIfFails } from "../failedReleases.js"
 import { PublicObject } from "../PublicObject.js"
-import { ContextResource, type Ending, type Releasable, type Resource } from "../Resource.js"
+import type { Ending, Releasable, Resource } from "../Resource.js"
 import type { Job } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
-import type { Access, Command } from "../stream/Command.js"
+import { type Access, assertUsable, type Command } from "../stream/Command.js"
 import type { StreamImpl } from "../stream/Stream.js"
-import { withGraph } from "./build.js"
+import { buildGraph, destroyGraph, type DriverGraph } from "./build.js"
+import { changedNodes } from "./compare.js"
+import { Executable } from "./Executable.js"
+import { haveSameAccesses, type Plan, planOf } from "./nodes.js"
+import { Step } from "./Recording.js"
 import { replayWeight, uploadWeight } from "./weights.js"
 
+/** Patches are made in one step, so that no launch sees half of them. More than this would stall the event loop. */
+const MAX_PATCHED_NODES = 2048
+
 /** One access for each resource, which is a write if any command writes it. */
-const mergeAccesses = (commands: ReadonlyArray<Command>): Array<Access> => {
+const mergeAccesses = (steps: ReadonlyArray<Step>): ReadonlyArray<Access> => {
   const merged = new Map<Resource, Access>()
-  for (const access of commands.flatMap((command) => command.accesses)) {
-    const first = merged.get(access.resource) ?? access
-    const checkPeerAccess = first.checkPeerAccess ?? access.checkPeerAccess
-    merged.set(access.resource, { ...first, checkPeerAccess, writes: first.writes || access.writes })
+  for (const { command } of steps) {
+    for (const access of command.accesses) {
+      const first = merged.get(access.resource)
+      if (first === undefined) {
+        merged.set(access.resource, access)
+        continue
+      }
+      const checkPeerAccess = first.checkPeerAccess ?? access.checkPeerAccess
+      const writes = first.writes || access.writes
+      if (writes === first.writes && checkPeerAccess === first.checkPeerAccess) continue
+      merged.set(access.resource, { ...first, checkPeerAccess, writes })
+    }
   }
   return Array.from(merged.values())
-}
-
-/**
- * Whether the driver can be trusted to update one command to another. It reports success but keeps the old cluster
- * size, which a launch, its kernel or other native code may have chosen.
- */
-const canUpdate = (old: Command | undefined, next: Command): boolean => {
-  if (old instanceof PreparedImpl) return next instanceof PreparedImpl && old.hasSameClusters(next)
-  return old?.addTo !== undefined && next.addTo !== undefined && !(next instanceof PreparedImpl)
-}
-
-/** The driver's executable graph. An update that cannot be made in place retires one for another. */
-class Executable extends ContextResource {
-  constructor(
-    context: ContextImpl,
-    readonly raw: number
-  ) {
-    super("graph", context.core, context)
-  }
-
-  static *instantiate(context: ContextImpl, graph: number): Task<Executable> {
-    return new Executable(context, yield* context.core.calls.readSlow("cuGraphInstantiateWithFlags", graph, 0))
-  }
-
-  protected free(): Task<void> {
-    return this.core.calls.slow("cuGraphExecDestroy", this.raw)
-  }
 }
 
 export class GraphImpl extends PublicObject implements Command, Releasable {
@@ -57,7 +42,8 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   readonly kind = "graph"
   readonly core: Core
   accesses: ReadonlyArray<Access> = []
-  commands: ReadonlyArray<Command> = []
+  /** All of `accesses` but the executable. */
+  private stepAccesses: ReadonlyArray<Access> = []
   private replayWeight = 1
   /** What the next launch takes besides, to send the graph or its changes to the device. */
   private uploadWeight = 0
@@ -65,21 +51,26 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   constructor(
     readonly context: ContextImpl,
     public executable: Executable,
-    commands: ReadonlyArray<Command>
+    private plan: Plan,
+    private readonly isParallel: boolean
   ) {
     super()
     this.core = context.core
-    this.uploadWeight = uploadWeight(commands, "new")
-    this.setCommands(commands)
+    this.adopt(plan, "new")
   }
 
-  static *build(context: ContextImpl, commands: ReadonlyArray<Command>): Task<GraphImpl> {
-    const executable = yield* withGraph(context, commands, (graph) => Executable.instantiate(context, graph))
-    return new GraphImpl(context, executable, commands)
+  static *build(context: ContextImpl, steps: ReadonlyArray<Step>, isParallel: boolean): Task<GraphImpl> {
+    const plan = planOf(steps, isParallel)
+    const executable = yield* Executable.instantiate(context, yield* buildGraph(context, plan))
+    return new GraphImpl(context, executable, plan, isParallel)
+  }
+
+  get steps(): ReadonlyArray<Step> {
+    return this.plan.steps
   }
 
   get size(): number {
-    return this.commands.length
+    return this.steps.length
   }
 
   get weight(): number {
@@ -88,6 +79,13 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
 
   get ended(): Ending | undefined {
     return this.executable.ended
+  }
+
+  /** Its steps, for a capture that launches it. They keep the order that they have here. */
+  stepsToRecord(): ReadonlyArray<Step> {
+    const { nodes, steps } = this.plan
+    const chain = {}
+    return this.isParallel && nodes !== undefined ? steps : steps.map(({ command }) => new Step(command, chain))
   }
 
   releasesInBackground(): boolean {
@@ -99,9 +97,11 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   }
 
   /** Replays that are already queued run as they were. On failure the graph is unchanged. */
-  update(commands: ReadonlyArray<Command>): Task<void> {
+  *update(steps: ReadonlyArray<Step>): Task<void> {
     this.executable.assertLive()
-    return withGraph(this.context, commands, (graph) => this.replace(graph, commands))
+    const plan = planOf(steps, this.isParallel, this.plan)
+    yield* this.context.ready()
+    if (!this.tryPatch(plan)) yield* this.replace(plan, yield* buildGraph(this.context, plan))
   }
 
   issue(stream: StreamImpl): void {
@@ -119,42 +119,58 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
     return { _id: this._tag, size: this.size, released: this.executable.ended !== undefined }
   }
 
-  private *replace(graph: number, commands: ReadonlyArray<Command>): Task<void> {
-    // Another update may replace the executable during this wait.
-    yield* this.core.health.ready()
+  /** The nodes that differ from the executable's, unless it cannot be changed in place to this plan. */
+  private changesFor({ nodes }: Plan): Array<number> | undefined {
+    const old = this.plan.nodes
     this.executable.assertLive()
-    if (yield* this.updateInPlace(graph, commands)) {
-      this.uploadWeight = Math.max(this.uploadWeight, uploadWeight(commands, "updated"))
-    } else {
-      const fresh = yield* Executable.instantiate(this.context, graph)
-      const retired = this.executable
-      if (retired.ended !== undefined) logIfFails(this.core.backend, this.kind, fresh.release())
-      retired.assertLive()
-      this.executable = fresh
-      this.uploadWeight = uploadWeight(commands, "new")
-      logIfFails(this.core.backend, this.kind, retired.release())
-    }
-    this.setCommands(commands)
+    return old === undefined || nodes === undefined || this.executable.isDamaged ? undefined : changedNodes(old, nodes)
   }
 
-  /** Says whether it could. */
-  private *updateInPlace(graph: number, commands: ReadonlyArray<Command>): Task<boolean> {
-    if (commands.length !== this.commands.length) return false
-    if (!commands.every((command, index) => canUpdate(this.commands[index], command))) return false
-    const result = new Uint8Array(Struct.CUgraphExecUpdateResultInfo.size)
-    const status = yield* this.core.calls.slowStatus("cuGraphExecUpdate_v2", [this.executable.raw, graph, result])
-    if (status === Status.GRAPH_EXEC_UPDATE_FAILURE) return false
-    this.core.calls.check("cuGraphExecUpdate_v2", status)
+  /** Changes just the nodes that differ, and says whether it could. The driver may be called. */
+  private tryPatch(plan: Plan): boolean {
+    const changes = this.changesFor(plan)
+    if (changes === undefined || changes.length > MAX_PATCHED_NODES) return false
+    const accesses = haveSameAccesses(this.steps, plan.steps) ? this.stepAccesses : mergeAccesses(plan.steps)
+    assertUsable({ context: this.context, accesses })
+    if (!this.executable.patch(changes, this.plan.nodes ?? [], plan.nodes ?? [])) return false
+    this.adopt(plan, "updated", accesses)
     return true
   }
 
-  private setCommands(commands: ReadonlyArray<Command>): void {
+  /** Changes the executable to the whole of another graph, or else makes a new one. It takes over the graph. */
+  private *replace(plan: Plan, graph: DriverGraph): Task<void> {
+    const { backend, health } = this.core
+    let isKept = false
+    try {
+      // Another update may replace the executable during this wait.
+      yield* health.ready()
+      if (this.changesFor(plan) !== undefined && (yield* this.executable.updateFrom(graph))) {
+        return this.adopt(plan, "updated")
+      }
+      isKept = true
+    } finally {
+      if (!isKept) yield* cleanUp(backend, this.kind, destroyGraph(this.core, graph.raw))
+    }
+    const fresh = yield* Executable.instantiate(this.context, graph)
+    const retired = this.executable
+    if (retired.ended !== undefined) logIfFails(backend, this.kind, fresh.release())
+    retired.assertLive()
+    this.executable = fresh
+    this.adopt(plan, "new")
+    logIfFails(backend, this.kind, retired.release())
+  }
+
+  /** Notes that the executable now does what the plan says. */
+  private adopt(plan: Plan, state: "new" | "updated", stepAccesses = mergeAccesses(plan.steps)): void {
     const { executable } = this
-    this.commands = commands
-    this.replayWeight = replayWeight(commands)
+    this.plan = plan
+    this.stepAccesses = stepAccesses
+    this.replayWeight = replayWeight(plan)
+    this.uploadWeight = Math.max(state === "new" ? 0 : this.uploadWeight, uploadWeight(plan, state))
+    // The executable comes last, so that a released buffer is reported before any damage that it led to.
     this.accesses = [
-      { resource: executable, writes: false, check: () => executable.assertLive() },
-      ...mergeAccesses(commands)
+      ...stepAccesses,
+      { resource: executable, writes: false, check: () => executable.assertLaunchable() }
     ]
   }
 }

@@ -1,27 +1,78 @@
 /** The JavaScript side of a capture: commands are collected here instead of being queued. */
 import { PlainError } from "../../errors/thrown.js"
+import type { KernelImpl } from "../code/Kernel.js"
+import { PreparedImpl } from "../code/PreparedLaunch.js"
+import type { LaunchConfig } from "../code/types.js"
 import type { Core } from "../context/Core.js"
 import { assertUsable, type Command } from "../stream/Command.js"
 import { recordingOf, type Route } from "../stream/Route.js"
 
+/**
+ * One recorded command. This and `Node` are classes, since V8 would see that the first such literals live long, and then
+ * make those of every update in its old generation, where they are slow to collect.
+ */
+export class Step {
+  constructor(
+    readonly command: Command,
+    /** Steps that share a chain keep their order even in a parallel graph. They came from a graph that runs in one line. */
+    readonly chain?: object
+  ) {}
+}
+
 export class Recording {
-  readonly commands: Array<Command> = []
+  private steps: Array<Step> = []
+  private isOpen = true
+
+  constructor(
+    private readonly core: Core,
+    /** For an update, the graph's present steps. A launch shares what it can with the one in its place there. */
+    private previous: ReadonlyArray<Step> = []
+  ) {}
+
   /** False once the captured effect has ended. */
-  open = true
+  get open(): boolean {
+    return this.isOpen
+  }
 
-  constructor(private readonly core: Core) {}
+  /** Ends the recording, and hands over its steps. A fiber that was forked inside may keep this object for long. */
+  close(): ReadonlyArray<Step> {
+    const { steps } = this
+    this.isOpen = false
+    this.steps = []
+    this.previous = []
+    return steps
+  }
 
-  /** Adds all of the commands, or none. */
-  add(given: ReadonlyArray<Command>): void {
-    const commands = given.map((command) => command.forGraph?.() ?? command)
-    for (const command of commands) {
-      assertUsable(command)
-      if (command.context.core === this.core) continue
-      throw new PlainError("UnsupportedOperation", {
-        message: "A graph holds the work of one context. Move work on other contexts out of the capture."
-      })
-    }
-    for (const command of commands) this.commands.push(command)
+  add(command: Command): void {
+    this.steps.push(new Step(this.checked(command)))
+  }
+
+  addLaunch(kernel: KernelImpl, config: LaunchConfig, args: ReadonlyArray<unknown>): void {
+    const { previous, steps } = this
+    const counterpart = steps.length < previous.length ? previous[steps.length]?.command : undefined
+    const command = kernel.prepare(config, args, counterpart instanceof PreparedImpl ? counterpart : undefined)
+    this.assertInContext(command)
+    steps.push(new Step(command))
+  }
+
+  /** Adds all of the steps, or none. */
+  addAll(steps: ReadonlyArray<Step>): void {
+    const checked = steps.map(({ chain, command }) => new Step(this.checked(command), chain))
+    for (const step of checked) this.steps.push(step)
+  }
+
+  private checked(given: Command): Command {
+    const command = given.forGraph?.() ?? given
+    assertUsable(command)
+    this.assertInContext(command)
+    return command
+  }
+
+  private assertInContext(command: Command): void {
+    if (command.context.core === this.core) return
+    throw new PlainError("UnsupportedOperation", {
+      message: "A graph holds the work of one context. Move work on other contexts out of the capture."
+    })
   }
 }
 

@@ -10,22 +10,33 @@ import { cleanUp, logIfFails } from "../failedReleases.js"
 import type { Task } from "../scheduling/task.js"
 import { assertUsable, type Command } from "../stream/Command.js"
 import { StreamImpl } from "../stream/Stream.js"
-import { GraphBuilder } from "./GraphBuilder.js"
+import type { Node, Plan } from "./nodes.js"
+import { NodeWriter } from "./NodeWriter.js"
 
-/** The checks that take a call are made once for this many commands. */
+/** A graph in the driver, which its holder must destroy. */
+export interface DriverGraph {
+  readonly raw: number
+  /** The handle of each node, unless the graph was captured. */
+  readonly nodeHandles: ReadonlyArray<number>
+}
+
+/** The checks that take a call are made once for this many nodes. */
 const BATCH = 64
 
-function* addNodes(core: Core, graph: number, commands: ReadonlyArray<Command>): Task<void> {
-  const builder = new GraphBuilder(core, graph)
-  for (let start = 0; start < commands.length; start += BATCH) {
+function* addNodes(core: Core, graph: number, nodes: ReadonlyArray<Node>): Task<Array<number>> {
+  const writer = new NodeWriter(core)
+  const handles: Array<number> = []
+  for (let start = 0; start < nodes.length; start += BATCH) {
     yield* core.health.ready()
     core.session.contextStack.runOwn(core.raw, () => {
-      for (const command of commands.slice(start, start + BATCH)) {
+      for (const { command, parents, work } of nodes.slice(start, start + BATCH)) {
         assertUsable(command)
-        command.addTo?.(builder)
+        const parentHandles = parents.map((parent) => handles[parent] as number)
+        handles.push(writer.add(graph, work, parentHandles))
       }
     })
   }
+  return handles
 }
 
 function* replayInto(stream: StreamImpl, graph: Out, commands: ReadonlyArray<Command>): Task<void> {
@@ -58,28 +69,25 @@ function* capture(core: Core, graph: Out, commands: ReadonlyArray<Command>): Tas
   }
 }
 
-function* destroy({ calls, health }: Core, graph: number): Task<void> {
+export function* destroyGraph({ calls, health }: Core, graph: number): Task<void> {
   if (yield* health.stillExists()) yield* calls.slow("cuGraphDestroy", graph)
 }
 
-/** Makes the driver's graph of the commands, and destroys it after `use`. */
-export function* withGraph<A>(
-  context: ContextImpl,
-  commands: ReadonlyArray<Command>,
-  use: (graph: number) => Task<A>
-): Task<A> {
+/** Makes the driver's graph of a plan. */
+export function* buildGraph(context: ContextImpl, { nodes, steps }: Plan): Task<DriverGraph> {
   const { core } = context
   yield* context.ready()
   const graph: Out = [0]
   try {
-    if (commands.every((command) => command.addTo !== undefined)) {
-      core.calls.callInContext("cuGraphCreate", graph, 0)
-      yield* addNodes(core, graph[0], commands)
-    } else {
+    if (nodes === undefined) {
+      const commands = steps.map(({ command }) => command)
       yield* capture(core, graph, commands)
+      return { raw: graph[0], nodeHandles: [] }
     }
-    return yield* use(graph[0])
-  } finally {
-    if (graph[0] !== 0) yield* cleanUp(core.backend, "graph", destroy(core, graph[0]))
+    core.calls.callInContext("cuGraphCreate", graph, 0)
+    return { raw: graph[0], nodeHandles: yield* addNodes(core, graph[0], nodes) }
+  } catch (error) {
+    if (graph[0] !== 0) yield* cleanUp(core.backend, "graph", destroyGraph(core, graph[0]))
+    throw error
   }
 }

@@ -51,16 +51,13 @@ const command = ({ device, from, to }: Ends, shape: CopyShape, enqueue: (stream:
   const bytes = shape.width * shape.height
   return {
     context: device.context,
-    isCopy: true,
     accesses: [from.access(false, "from"), bytes === to.byteLength ? to.overwrite("to") : to.access(true, "to")],
     issue(stream) {
       // The stream has checked its own context only.
       for (const { core } of [from.context, to.context]) if (core !== stream.core) core.health.assertHealthy()
       if (bytes > 0) enqueue(stream)
     },
-    addTo(graph) {
-      if (bytes > 0) graph.addCopy(shape)
-    }
+    toNodes: () => (bytes > 0 ? [{ kind: "copy", shape }] : [])
   }
 }
 

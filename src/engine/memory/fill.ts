@@ -37,6 +37,6 @@ export const fillCommand = (buffer: DeviceRange, value: unknown): Command => {
     context: buffer.context,
     accesses: [buffer.overwrite()],
     issue: (stream) => shapes.forEach((shape) => enqueue(stream, shape)),
-    addTo: (graph) => shapes.forEach((shape) => graph.addFill(shape))
+    toNodes: () => shapes.map((shape) => ({ kind: "fill", shape }))
   }
 }

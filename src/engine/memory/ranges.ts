@@ -51,6 +51,7 @@ export abstract class Range extends PublicObject {
     return {
       resource: this.resource,
       writes: writes || this.isVariable,
+      extent: this.extent,
       replaces: false,
       check: () => this.assertLive(argument)
     }
@@ -58,7 +59,18 @@ export abstract class Range extends PublicObject {
 
   /** The access of work that writes every element and reads none. */
   overwrite(argument?: string): Access {
-    return { resource: this.resource, writes: true, replaces: this.isWhole, check: () => this.assertLive(argument) }
+    return {
+      resource: this.resource,
+      writes: true,
+      extent: this.extent,
+      replaces: this.isWhole,
+      check: () => this.assertLive(argument)
+    }
+  }
+
+  /** Work on a variable counts as work on its whole module. */
+  private get extent(): this | undefined {
+    return this.isVariable ? undefined : this
   }
 
   /** Checks the bounds of a slice, and gives its address and length. */
@@ -98,7 +110,7 @@ export class DeviceRange extends Range {
 }
 
 export const deviceRange = (buffer: unknown, argument = "buffer"): DeviceRange =>
-  instance(argument, DeviceRange, "a DeviceBuffer", buffer)
+  buffer instanceof DeviceRange ? buffer : instance(argument, DeviceRange, "a DeviceBuffer", buffer)
 
 /** The size of `length` elements, both checked. */
 export const byteLengthOf = (type: unknown, length: unknown): number => {

@@ -1,6 +1,6 @@
 /** Work for a stream, with the resources that it uses. */
 import type { ContextImpl } from "../context/Context.js"
-import type { GraphBuilder } from "../graph/GraphBuilder.js"
+import type { NodeWork } from "../graph/nodes.js"
 import type { Resource } from "../Resource.js"
 import { Job } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
@@ -11,6 +11,8 @@ export interface Access {
   /** Is kept alive, and ordered, until the work is done. */
   readonly resource: Resource
   readonly writes: boolean
+  /** The addresses that it touches. Without this it touches the whole resource. */
+  readonly extent?: { readonly raw: number; readonly byteLength: number } | undefined
   /** Whether it overwrites the whole resource without reading it. */
   readonly replaces?: boolean
   /** Throws unless the resource can be used now. */
@@ -25,17 +27,16 @@ export interface Command {
   readonly accesses: ReadonlyArray<Access>
   /** How many places it takes in the driver's queue, if more than one. */
   readonly weight?: number
-  readonly isCopy?: boolean
   issue(stream: StreamImpl): void
   /** Takes the place of `issue` when the queue has no room for the work, so that the call may block. It does not count the work. */
   issueSlowly?(stream: StreamImpl): Task<void>
   /** The form that a graph holds, where that differs. It throws if a graph cannot hold the work. */
   forGraph?(): Command
-  /** Adds the work to a graph. Other native code's work cannot be added, only captured. */
-  readonly addTo?: (graph: GraphBuilder) => void
+  /** The work as a graph's nodes. Other native code's work has none, and can only be captured. */
+  toNodes?(): ReadonlyArray<NodeWork>
 }
 
-export const assertUsable = ({ accesses, context }: Command): void => {
+export const assertUsable = ({ accesses, context }: Pick<Command, "accesses" | "context">): void => {
   for (let index = 0; index < accesses.length; index++) {
     const access = accesses[index] as Access
     access.check()

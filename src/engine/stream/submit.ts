@@ -1,4 +1,5 @@
 /** Sends commands where their route leads: into a capture, or onto a stream once it admits them. */
+import { Step } from "../graph/Recording.js"
 import type { Task } from "../scheduling/task.js"
 import { assertUsable, type Command, issue, issueOnDriverThread, isUnclaimed } from "./Command.js"
 import { admittedStream, directStreamFor, recordingOf, type Route } from "./Route.js"
@@ -50,7 +51,7 @@ export const submitToStream = (route: Route | undefined, command: Command): Task
 export function* submit(route: Route | undefined, command: Command): Task<void> {
   const recording = recordingOf(route)
   if (recording === undefined) yield* submitToStream(route, command)
-  else recording.add([command])
+  else recording.add(command)
 }
 
 const tryQueueNow = (route: Route | undefined, command: Command): boolean => {
@@ -65,7 +66,7 @@ const tryQueueNow = (route: Route | undefined, command: Command): boolean => {
 export const submitLaunchesNow = (route: Route | undefined, commands: ReadonlyArray<Command>): number => {
   const recording = recordingOf(route)
   if (recording !== undefined) {
-    recording.add(commands)
+    recording.addAll(commands.map((command) => new Step(command)))
     return commands.length
   }
   for (let index = 0; index < commands.length; index++) {

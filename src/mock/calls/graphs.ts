@@ -1,4 +1,4 @@
-/** Stream capture and graphs. A graph runs its nodes in the order of their capture, which respects every edge. */
+/** Stream capture and graphs. */
 import { Status } from "../../errors/status.js"
 import { CaptureMode } from "../../native/cuda/constants.js"
 import { Struct } from "../../native/cuda/structs.js"
@@ -13,6 +13,8 @@ const Update = { success: 0, topologyChanged: 2, nodeTypeChanged: 3 } as const
 
 /** A graph's first launch sends it to the device, through the stream's queue. */
 const NODES_PER_PLACE = 4
+/** Branches are spread over the hardware queues. */
+const ROOTS_PER_PLACE = 8
 
 /** Whether the stream that began the capture follows every node. */
 const isJoined = ({ frontiers, nodes, origin }: Capture): boolean => {
@@ -26,13 +28,30 @@ const compare = (old: ReadonlyArray<Node>, next: ReadonlyArray<Node>): number =>
   return old.every((node, index) => node.work.kind === next[index]?.work.kind) ? Update.success : Update.nodeTypeChanged
 }
 
+/** Of the nodes that may run, the latest goes first, so that one which lacks an edge overtakes the node that it needs. */
+const inRunningOrder = (nodes: ReadonlyArray<Node>): Array<Node> => {
+  const children = nodes.map((): Array<number> => [])
+  nodes.forEach(({ parents }, index) => parents.forEach((parent) => children[parent]!.push(index)))
+  const waitingFor = nodes.map(({ parents }) => parents.length)
+  const ready = Array.from(nodes.keys()).filter((index) => waitingFor[index] === 0)
+  const order: Array<Node> = []
+  for (let index = ready.pop(); index !== undefined; index = ready.pop()) {
+    order.push(nodes[index]!)
+    for (const child of children[index]!) if (--waitingFor[child]! === 0) ready.push(child)
+  }
+  return order
+}
+
 const replayOf = (exec: GraphExec): Work => {
-  const { nodes } = exec
+  const nodes = inRunningOrder(exec.nodes)
+  const roots = nodes.filter((node) => node.parents.length === 0).length
   const copies = nodes.filter((node) => node.work.kind === "copy").length
   return {
     kind: "graph",
     description: "a graph launch",
-    places: Math.max(1, copies) + (exec.launched ? 0 : Math.floor(nodes.length / NODES_PER_PLACE)),
+    places:
+      Math.max(1, copies, Math.floor(roots / ROOTS_PER_PLACE)) +
+      (exec.launched ? 0 : Math.floor(nodes.length / NODES_PER_PLACE)),
     uses: [exec, ...new Set(nodes.flatMap((node) => node.work.uses))],
     cost: nodes.reduce((sum, node) => sum + node.work.cost, 1),
     start: () => {
@@ -91,6 +110,7 @@ export const graphCalls = {
     handle[0] = machine.handles.add({
       kind: "executable graph",
       context,
+      source: graphHandle,
       nodes,
       description,
       launched: false,

@@ -126,6 +126,9 @@ export const signatures = {
   cuGraphInstantiateWithFlags: ["handle*", "handle", "u64"],
   cuGraphLaunch: ["handle", "handle"],
   cuGraphExecUpdate_v2: ["handle", "handle", "bytes"],
+  cuGraphExecKernelNodeSetParams_v2: ["handle", "handle", "bytes"],
+  cuGraphExecMemcpyNodeSetParams: ["handle", "handle", "bytes", "handle"],
+  cuGraphExecMemsetNodeSetParams: ["handle", "handle", "bytes", "handle"],
   cuGraphExecDestroy: ["handle"]
 } as const satisfies Signatures
 

@@ -27,6 +27,7 @@ export const optionNames = {
   "Cuda.layerConfig": ["device"],
   "CudaContext.make": flags,
   "CudaEvent.make": ["timing"],
+  "CudaGraph.capture": ["parallel"],
   "CudaLibrary.load": jit,
   "CudaModule.fromFile": jit,
   "CudaModule.link": jit,
