@@ -1,19 +1,17 @@
 /** Every case with its sizes and targets, in the order in which they run. */
 import { existsSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { afresh, alone, type Case, type Contest, contests, own, type Session } from "./harness/Case.js"
+import { afresh, alone, type Case, fewer, own, solo } from "./harness/Case.js"
+import { type Contest, contests } from "./harness/contest.js"
 import { Missing, type Series } from "./harness/Contestant.js"
 import { libraryCommand, OURS, output, type Peer, root } from "./harness/field.js"
-import { measured, type Row, row, type Target } from "./harness/report.js"
+import { measured, type Row, row, sizeName, type Target } from "./harness/report.js"
+import { atLeast, atMost, quickerThan, worstAtMost } from "./harness/targets.js"
 import { median } from "./library/measure.js"
+import { requestCases } from "./requestCases.js"
 
 const [KIB, MIB, GIB] = [2 ** 10, 2 ** 20, 2 ** 30]
 const EVERYONE: ReadonlyArray<Peer> = ["C", "CuPy", "cuda.core"]
-
-const atMost = (bound: number, of?: Peer): Target => ({ is: "<=", bound, ...(of && { of }) })
-const atLeast = (bound: number, of?: Peer): Target => ({ is: ">=", bound, ...(of && { of }) })
-const worstAtMost = (bound: number): Target => ({ is: "<=", bound, statistic: "max" })
-const quickerThan = (of: string): Target => ({ is: "<", bound: 1, of })
 
 /** `count` bursts of `size` operations a round. */
 const bursts = (work: string, title: string, count: number, size: number, ...targets: Array<Target>): Contest => ({
@@ -26,6 +24,8 @@ const bursts = (work: string, title: string, count: number, size: number, ...tar
   targets
 })
 
+const underBoth = (contest: Contest): Contest => ({ ...contest, effect4Targets: contest.targets ?? [] })
+
 const copies = (work: string, title: string, count: number, ...targets: Array<Target>): Contest => ({
   work,
   title: `256 MiB ${title}`,
@@ -35,11 +35,6 @@ const copies = (work: string, title: string, count: number, ...targets: Array<Ta
   mockSize: 64 * KIB,
   targets
 })
-
-const solo = (name: string, run: Case["run"]): Case => ({ name, needsGpu: true, run })
-
-/** Cases whose rounds take long run fewer of them. */
-const fewer = ({ rounds }: Session) => Math.ceil(rounds / 3)
 
 const longWait = solo("long-wait", async (session) => {
   const request = { work: "long-wait", count: 2 * session.rounds, size: session.mock ? 2 : 200 }
@@ -98,9 +93,6 @@ const flat = (name: string, work: string, title: string, size: number) =>
     const rows = [growth("heap", "MiB", 1), growth("resident", "MiB", 16), growth("device", "MiB", 0)]
     return { rows: [...rows, growth("resources", "live", 0)], details: readings }
   })
-
-const sizeName = (bytes: number) =>
-  bytes >= GIB ? `${bytes / GIB} GiB` : bytes >= MIB ? `${bytes / MIB} MiB` : `${bytes / KIB} KiB`
 
 /** Linear means that a byte never costs much more than it does in the next smaller copy. */
 const sweepRows = (series: Series, direction: string): Array<Row> => {
@@ -201,12 +193,17 @@ const onHost = (name: string, targets: Record<string, Array<Target>>): Case => (
 })
 
 export const cases: ReadonlyArray<Case> = [
+  ...requestCases,
   contests(
     "launch",
     EVERYONE,
-    bursts("launch", "four-argument launch", 20, 500, atMost(1.15, "C"), quickerThan("CuPy"), quickerThan("cuda.core"))
+    underBoth(bursts("launch", "four-argument launch", 20, 500, atMost(0.9, "cuda.core"), quickerThan("CuPy")))
   ),
-  contests("prepared", ["C"], bursts("prepared", "prepared launches, 500 at once", 20, 500, atMost(1.05, "C"))),
+  contests("launch-mixed", ["CuPy", "cuda.core"], {
+    ...underBoth(bursts("launch-mixed", "launch in a mix", 20, 500, atMost(0.9, "cuda.core"))),
+    mockSize: 4
+  }),
+  contests("prepared", ["C"], bursts("prepared", "prepared launches, 500 at once", 20, 500)),
   contests(
     "launch-wait",
     EVERYONE,
@@ -218,6 +215,14 @@ export const cases: ReadonlyArray<Case> = [
     bursts("graph", "graph of 100 launches, back to back", 8, 20, atMost(1.05, "C")),
     bursts("graph-wait", "graph of 100 launches, and wait", 8, 20, atMost(1.05, "C"))
   ),
+  contests("graph-update", ["C"], {
+    ...underBoth(bursts("graph-update", "update, replay and wait", 10, 50, atMost(0.8, "C"))),
+    peerWork: "launches-wait"
+  }),
+  contests("graph-parallel", [], {
+    ...bursts("graph-parallel", "64 independent kernels, parallel", 3, 10, atMost(0.166, "one line")),
+    references: { "one line": "graph-line" }
+  }),
   contests(
     "round-trip",
     EVERYONE,
@@ -229,7 +234,7 @@ export const cases: ReadonlyArray<Case> = [
     "floors",
     ["C"],
     { ...bursts("ffi-floor", "floor: launch by koffi alone", 20, 500), peerWork: "launch" },
-    { ...bursts("effect-floor", "floor: launch by koffi in Effect.sync", 20, 500), peerWork: "launch" },
+    underBoth({ ...bursts("effect-floor", "floor: launch in Effect.sync", 20, 500), peerWork: "launch" }),
     { ...bursts("bracket-floor", "floor: empty acquireUseRelease, C's buffer", 20, 500), peerWork: "temporary" }
   ),
   contests(

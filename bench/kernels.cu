@@ -24,3 +24,8 @@ extern "C" __global__ void slowIncrement(const unsigned* x, unsigned* y, int n, 
   if (threadIdx.x == 0) while (now() - start < nanoseconds) {}
   __syncthreads();
 }
+
+extern "C" __global__ void twice(const float* x, float* y, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = 2 * x[i];
+}

@@ -1,4 +1,4 @@
-/** Measures the built package against its targets, beside C, CuPy and cuda.core. Run `npm run bench -- --help`. */
+/** Measures the built package against its targets, beside C and Python's libraries. Run `npm run bench -- --help`. */
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { availableParallelism, cpus, release, type } from "node:os"
 import { join } from "node:path"
@@ -6,7 +6,7 @@ import { parseArgs } from "node:util"
 import { cases } from "./cases.js"
 import type { Case, Session } from "./harness/Case.js"
 import { Missing } from "./harness/Contestant.js"
-import { makeField, OURS, output, root } from "./harness/field.js"
+import { EFFECT_4, makeField, OURS, output, root } from "./harness/field.js"
 import { type CaseReport, describeTarget, formatRow, HEADER, type Report, row, unmeasured } from "./harness/report.js"
 
 const USAGE = `Usage: npm run bench -- [options]
@@ -22,7 +22,8 @@ const USAGE = `Usage: npm run bench -- [options]
 
 Cases: ${cases.map(({ name }) => name).join(", ")}
 
-C needs cuda.h and a compiler. PYTHON names the interpreter that has CuPy and cuda.core (python3).
+C needs cuda.h and a compiler. PYTHON names the interpreter that has CuPy, PyTorch and cuda.core (python3).
+The rows for Effect 4 need \`npm ci --prefix .ci/effect4\`.
 The exit status is 1 if something failed to run or gave a wrong result. A missed target does not change it.`
 
 const refuse = (message: string): never => {
@@ -103,7 +104,12 @@ const host = {
   cores: availableParallelism(),
   system: `${type()} ${release()}`,
   node: process.version,
-  versions: { [OURS]: version("."), effect: version("node_modules/effect"), koffi: version("node_modules/koffi") },
+  versions: {
+    [OURS]: version("."),
+    effect: version("node_modules/effect"),
+    effect4: existsSync(join(root, EFFECT_4)) ? version(EFFECT_4) : undefined,
+    koffi: version("node_modules/koffi")
+  },
   contestants: Object.fromEntries(Object.entries(field).map(([name, { facts }]) => [name, facts]))
 }
 

@@ -1,13 +1,16 @@
 /** The contestants, and the other processes that cases start. */
 import { execFile } from "node:child_process"
-import { existsSync, mkdirSync } from "node:fs"
+import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { type Command, Contestant, Missing } from "./Contestant.js"
 
 export const OURS = "effect-cuda"
+/** The same build under Effect 4. */
+export const OURS_4 = "effect-cuda, Effect 4"
 /** `baseline` is another build of this package. */
-export type Peer = "C" | "CuPy" | "cuda.core" | "baseline"
+export type Peer = "C" | "CuPy" | "PyTorch" | "cuda.core" | "baseline"
+export type Member = typeof OURS | typeof OURS_4 | Peer
 
 export interface Settings {
   readonly mock: boolean
@@ -18,6 +21,7 @@ export interface Settings {
 }
 
 export const root = fileURLToPath(new URL("../..", import.meta.url))
+export const EFFECT_4 = ".ci/effect4/node_modules/effect"
 const image = join(root, "bench/kernels.ptx")
 
 /** Runs a command to its end, and gives its output. */
@@ -33,13 +37,25 @@ export const output = ([file, ...args]: Command, seconds: number, env: NodeJS.Pr
   })
 
 /** A script of bench/library, in plain Node. */
-export const libraryCommand = (script: string, { copyThreads, mock }: Settings): Command => [
+export const libraryCommand = (script: string, { copyThreads, mock }: Settings, from = root): Command => [
   process.execPath,
   "--expose-gc",
-  join(root, "bench/library", script),
+  join(from, "bench/library", script),
   ...(mock ? ["--mock"] : []),
   ...(copyThreads === undefined ? [] : [`--copy-threads=${copyThreads}`])
 ]
+
+/** Makes a copy of the build and its scripts in which `effect` is Effect 4, and gives its folder. */
+const copyUnderEffect4 = (): string => {
+  if (!existsSync(join(root, EFFECT_4)))
+    throw new Missing("Effect 4 is not installed. Run `npm ci --prefix .ci/effect4`")
+  const copy = join(root, ".cache/bench-effect4")
+  rmSync(copy, { recursive: true, force: true })
+  for (const path of ["dist", "bench"]) cpSync(join(root, path), join(copy, path), { recursive: true })
+  mkdirSync(join(copy, "node_modules"))
+  symlinkSync(join(root, EFFECT_4), join(copy, "node_modules/effect"), "junction")
+  return copy
+}
 
 const buildC = async (): Promise<Command> => {
   mkdirSync(join(root, ".cache"), { recursive: true })
@@ -59,14 +75,16 @@ const python = (name: Peer): Command => [
   image
 ]
 
-export const makeField = (settings: Settings): Record<typeof OURS | Peer, Contestant> => {
+export const makeField = (settings: Settings): Record<Member, Contestant> => {
   const peer = (command: () => Command | Promise<Command>) =>
     new Contestant(settings.mock ? () => Promise.reject(new Missing("no peers on the mock")) : command)
   return {
     [OURS]: new Contestant(() => libraryCommand("contestant.js", settings)),
+    [OURS_4]: new Contestant(() => libraryCommand("contestant.js", settings, copyUnderEffect4())),
     baseline: new Contestant(() => [...libraryCommand("contestant.js", settings), `--dist=${settings.baseline}`]),
     C: peer(buildC),
     CuPy: peer(() => python("CuPy")),
+    PyTorch: peer(() => python("PyTorch")),
     "cuda.core": peer(() => python("cuda.core"))
   }
 }

@@ -77,6 +77,11 @@ export const row = (name: string, unit: string, results: Row["results"], targets
 export const figure = (value: number): string =>
   Math.abs(value) >= 100 || Number.isInteger(value) ? value.toFixed(0) : value.toFixed(Math.abs(value) >= 10 ? 1 : 2)
 
+export const sizeName = (bytes: number): string => {
+  if (bytes >= 2 ** 30) return `${bytes / 2 ** 30} GiB`
+  return bytes >= 2 ** 20 ? `${bytes / 2 ** 20} MiB` : `${bytes / 2 ** 10} KiB`
+}
+
 export const describeTarget = ({ bound, is, of, statistic, value }: Row["targets"][number], unit: string): string => {
   const limit = of === undefined ? `${bound} ${unit}` : `${bound}× ${of}`
   const reading = value === undefined ? "" : `: ${of === undefined ? figure(value) : value.toFixed(3)}`

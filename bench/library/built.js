@@ -41,6 +41,7 @@ export const loadKernels = Effect.gen(function* () {
   const module = yield* CudaModule.load(image)
   return {
     saxpy: yield* Kernel.get(module, "saxpy", [f32, constPtr("f32"), ptr("f32"), i32]),
+    twice: yield* Kernel.get(module, "twice", [constPtr("f32"), ptr("f32"), i32]),
     spin: yield* Kernel.get(module, "spin", [u64]),
     slowIncrement: yield* Kernel.get(module, "slowIncrement", [constPtr("u32"), ptr("u32"), i32, u64])
   }

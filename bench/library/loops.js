@@ -6,29 +6,29 @@ import { expect, sample } from "./measure.js"
 
 const { CudaGraph, CudaStream, DeviceBuffer, Kernel } = library
 
-const BLOCK = 256
+export const BLOCK = 256
 const ELEMENTS = 1024
-const GRAPH_LAUNCHES = 100
+export const GRAPH_LAUNCHES = 100
 const TEMPORARY_BYTES = 2 ** 20
-const config = { grid: 1, block: BLOCK }
+export const ONE_BLOCK = { grid: 1, block: BLOCK }
 
 /** @typedef {import("./built.js").Step} Step */
 /** @typedef {import("./built.js").Work} Work */
 /** @typedef {import("effect-cuda").DeviceBuffer.DeviceBuffer<"f32">} Floats */
-/** @typedef {{ saxpy: import("./built.js").Kernels["saxpy"], x: Floats, y: Floats, steps: number }} Operands */
+/** @typedef {import("./built.js").Kernels & { x: Floats, y: Floats, steps: number }} Operands */
 
 /**
  * `setup` gives a burst. Each of a step's launches adds 1 to the first `elements` of y, which is the check.
  * @param {(operands: Operands) => Effect.Effect<Step, import("./built.js").Failure, import("./built.js").Services>} setup
  * @returns {Work}
  */
-const loop =
+export const loop =
   (setup, launches = 1, elements = BLOCK) =>
-  ({ saxpy }, steps) =>
+  (kernels, steps) =>
     Effect.gen(function* () {
       const x = yield* DeviceBuffer.from(new Float32Array(ELEMENTS).fill(1))
       const y = yield* DeviceBuffer.make("f32", ELEMENTS)
-      const burst = yield* setup({ saxpy, x, y, steps })
+      const burst = yield* setup({ ...kernels, x, y, steps })
       return ({ count, work }) =>
         Effect.gen(function* () {
           yield* DeviceBuffer.fill(y, 0)
@@ -46,8 +46,26 @@ const loop =
 /** @param {Operands} operands */
 export const launchBurst = ({ saxpy, steps, x, y }) =>
   Effect.gen(function* () {
-    for (let step = 0; step < steps; step++) yield* Kernel.launch(saxpy, config, 1, x, y, BLOCK)
+    for (let step = 0; step < steps; step++) yield* Kernel.launch(saxpy, ONE_BLOCK, 1, x, y, BLOCK)
   })
+
+/** Four kernels in turn, each with its own kind of arguments and configuration, made at the call as users make them. */
+const mixed = loop(
+  ({ saxpy, slowIncrement, spin, steps, twice, x, y }) =>
+    Effect.gen(function* () {
+      const doubled = yield* DeviceBuffer.make("f32", ELEMENTS)
+      const counts = yield* DeviceBuffer.zeros("u32", ELEMENTS)
+      return Effect.gen(function* () {
+        for (let step = 0; step < steps; step += 4) {
+          yield* Kernel.launch(saxpy, Kernel.cover(BLOCK), 1, x, y, BLOCK)
+          yield* Kernel.launch(twice, { grid: [4, 1], block: [BLOCK, 1, 1] }, y, doubled, ELEMENTS)
+          yield* Kernel.launch(slowIncrement, { grid: 2, block: 128, sharedBytes: 1024 }, counts, counts, BLOCK, 0)
+          yield* Kernel.launch(spin, { grid: [1, 2], block: [8, 4] }, 0)
+        }
+      })
+    }),
+  1 / 4
+)
 
 /**
  * Bursts of the driver's launch with nothing around it: no check, and arguments that are packed once.
@@ -121,14 +139,15 @@ const longWait = ({ spin }, size) =>
 /** @type {Record<string, Work>} */
 export const loops = {
   launch: loop((operands) => Effect.succeed(launchBurst(operands))),
+  "launch-mixed": mixed,
   prepared: loop(({ saxpy, steps, x, y }) =>
-    Effect.map(Effect.replicateEffect(Kernel.prepare(saxpy, config, 1, x, y, BLOCK), steps), Kernel.launchPrepared)
+    Effect.map(Effect.replicateEffect(Kernel.prepare(saxpy, ONE_BLOCK, 1, x, y, BLOCK), steps), Kernel.launchPrepared)
   ),
   "launch-wait": loop(({ saxpy, steps, x, y }) =>
     Effect.succeed(
       Effect.gen(function* () {
         for (let step = 0; step < steps; step++) {
-          yield* Kernel.launch(saxpy, config, 1, x, y, BLOCK)
+          yield* Kernel.launch(saxpy, ONE_BLOCK, 1, x, y, BLOCK)
           yield* CudaStream.synchronize()
         }
       })

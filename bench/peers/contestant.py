@@ -1,4 +1,4 @@
-"""The Python contestants: `contestant.py CuPy|cuda.core kernels.ptx`. See bench/harness/Contestant.ts."""
+"""The Python contestants: `contestant.py CuPy|PyTorch|cuda.core kernels.ptx`. See bench/harness/Contestant.ts."""
 
 import ctypes
 import functools
@@ -12,6 +12,7 @@ BLOCK = 256
 ELEMENTS = 1024
 GRAPH_LAUNCHES = 100
 TEMPORARY_BYTES = 2**20
+KERNELS = ("saxpy", "twice", "slowIncrement", "spin")
 
 
 def reply(**fields):
@@ -37,7 +38,19 @@ class CuPy:
         self.stream.use()
         self.wait = self.stream.synchronize
         self.module = cupy.RawModule(path=image)
-        self.saxpy = self.module.get_function("saxpy")
+        self.saxpy, self.twice, self.increment, self.spin = map(self.module.get_function, KERNELS)
+
+    def request(self, host):
+        x = self.cupy.asarray(host)
+        y = self.cupy.empty_like(x)
+        self.twice(((host.size + BLOCK - 1) // BLOCK,), (BLOCK,), (x, y, np.int32(host.size)))
+        return y.get()
+
+    def borrow_pinned(self, host):
+        self.cupy.cuda.alloc_pinned_memory(host.nbytes)
+
+    def bind(self, kernel, grid, block, *args, shared=0):
+        return functools.partial(kernel, grid, block, args, shared_mem=shared)
 
     def buffer(self, host):
         return self.cupy.empty(host.shape, host.dtype)
@@ -78,8 +91,22 @@ class CudaCore:
         self.wait = self.stream.sync
         with open(image, "rb") as file:
             self.module = core.ObjectCode.from_ptx(file.read())
-        self.saxpy = self.module.get_kernel("saxpy")
+        self.saxpy, self.twice, self.increment, self.spin = map(self.module.get_kernel, KERNELS)
         self.kept = []
+
+    def request(self, host):
+        core, stream = self.core, self.stream
+        x, y, result = self.buffer(host), self.buffer(host), np.empty_like(host)
+        x.copy_from(self.view(host), stream=stream)
+        config = core.LaunchConfig(grid=(host.size + BLOCK - 1) // BLOCK, block=BLOCK)
+        core.launch(stream, config, self.twice, x, y, np.int32(host.size))
+        y.copy_to(self.view(result), stream=stream)
+        stream.sync()
+        return result
+
+    def bind(self, kernel, grid, block, *args, shared=0):
+        config = self.core.LaunchConfig(grid=grid, block=block, shmem_size=shared)
+        return functools.partial(self.core.launch, self.stream, config, kernel, *args)
 
     def pinned(self, length):
         memory = self.core.LegacyPinnedMemoryResource().allocate(4 * length, stream=self.stream)
@@ -121,6 +148,40 @@ class CudaCore:
         return lambda: allocate(TEMPORARY_BYTES, stream=stream).close(stream=stream)
 
 
+class PyTorch:
+    """It takes part only in requests."""
+
+    def __init__(self, image):
+        import torch
+
+        self.torch = torch
+        self.version = torch.__version__
+        torch.cuda.init()
+
+    def request(self, host):
+        return (self.torch.from_numpy(host).cuda() * 2).cpu().numpy()
+
+
+def time_requests(peer, work, count, size):
+    """Microseconds a request. The bursts are as long as those of bench/library/requests.js."""
+    host = np.ones(size // 4, np.float32)
+    length = max(3, min(1000, 2**27 // size))
+
+    def request(host):
+        result = peer.request(host)
+        if result[0] != 2 or result[-1] != 2:
+            raise ValueError("wrong result of a request")
+
+    step = request if work == "request" else peer.borrow_pinned
+    samples = []
+    for _ in range(count + 1):
+        start = perf_counter()
+        for _ in range(length):
+            step(host)
+        samples.append((perf_counter() - start) * 1e6 / length)
+    return samples[1:]
+
+
 def both(first, second):
     def step():
         first()
@@ -158,14 +219,30 @@ class Works:
         step = make(x, y, BLOCK)
         return both(step, peer.wait) if waits else step, launches, BLOCK
 
+    @functools.cache
+    def mix(self):
+        """Four launches. Their configurations and arguments are made beforehand, which is the peers' quickest way."""
+        peer, x, y = self.peer, self.x, self.y
+        doubled, counts, no_time = peer.buffer(self.ones), peer.buffer(self.ones), np.uint64(0)
+        return (
+            peer.bind(peer.saxpy, (1,), (BLOCK,), np.float32(1), x, y, np.int32(BLOCK)),
+            peer.bind(peer.twice, (4, 1), (BLOCK, 1, 1), y, doubled, np.int32(ELEMENTS)),
+            peer.bind(peer.increment, (2,), (128,), counts, counts, np.int32(BLOCK), no_time, shared=1024),
+            peer.bind(peer.spin, (1, 2), (8, 4), no_time),
+        )
+
     def time_loop(self, name, count, steps):
         peer = self.peer
-        step, launches, elements = self.loop(name)
+        if name == "launch-mixed":
+            burst, launches, elements = self.mix() * (steps // 4), 1 / 4, BLOCK
+        else:
+            step, launches, elements = self.loop(name)
+            burst = (step,) * steps
         peer.uploader(self.y, self.zeros)()
         samples = []
         for _ in range(count + 1):
             start = perf_counter()
-            for _ in range(steps):
+            for step in burst:
                 step()
             if name == "graph":
                 peer.wait()
@@ -214,15 +291,20 @@ class Works:
 
 def serve(name, image):
     try:
-        peer = {"CuPy": CuPy, "cuda.core": CudaCore}[name](image)
+        peer = {"CuPy": CuPy, "PyTorch": PyTorch, "cuda.core": CudaCore}[name](image)
     except ImportError as error:
         return reply(missing=str(error))
-    works = Works(peer)
+    works = functools.cache(lambda: Works(peer))
     reply(facts={"version": peer.version, "python": platform.python_version(), "numpy": np.__version__})
     for line in sys.stdin:
         work, *numbers = line.split()
         count, size, verify = map(int, numbers)
-        values = works.time_copy(work, count, size, verify) if "load" in work else works.time_loop(work, count, size)
+        if work in ("request", "pinned-loan"):
+            values = time_requests(peer, work, count, size)
+        elif "load" in work:
+            values = works().time_copy(work, count, size, verify)
+        else:
+            values = works().time_loop(work, count, size)
         reply(series={"value": values})
 
 

@@ -65,6 +65,11 @@ static void launchAndWait(void) {
   finish();
 }
 
+static void launchesAndWait(void) {
+  for (int i = 0; i < GRAPH_LAUNCHES; i++) launch();
+  finish();
+}
+
 static void replay(void) { CU(cuGraphLaunch(graph, stream)); }
 
 static void replayAndWait(void) {
@@ -95,6 +100,7 @@ static const Loop loops[] = {
     {"launch", launch, 1, BLOCK, 0},
     {"prepared", launch, 1, BLOCK, 0},
     {"launch-wait", launchAndWait, 1, BLOCK, 0},
+    {"launches-wait", launchesAndWait, GRAPH_LAUNCHES, BLOCK, 0},
     {"graph-wait", replayAndWait, GRAPH_LAUNCHES, BLOCK, 0},
     {"graph", replay, GRAPH_LAUNCHES, BLOCK, 1},
     {"round-trip", roundTrip, 1, ELEMENTS, 0},
