@@ -1,10 +1,11 @@
 /** Graphs that are updated in place, and graphs with branches. */
 import { expect } from "@effect/vitest"
-import { Effect, Fiber } from "effect"
+import { Deferred, Effect, Fiber } from "effect"
 import * as fc from "fast-check"
 import { CudaGraph, CudaStream, DeviceBuffer, Kernel, PinnedBuffer } from "effect-cuda"
+import { contextOf } from "../../src/engine/context/Context.js"
 import { conformance, type Kernels, loadKernels, one, onGpu, read, refuses, untyped } from "../support/conformance.js"
-import { fork } from "../support/effect.js"
+import { fork, interrupt, nextTurn } from "../support/effect.js"
 import { executableOf, parentsIn } from "../support/graphs.js"
 import { stall, untilBlocked } from "../support/stall.js"
 
@@ -88,6 +89,20 @@ conformance("an update", ({ test }) => {
       yield* refuses(CudaGraph.update(graph, work(20, 100_000)), "sharedBytes")
       yield* CudaGraph.launch(graph)
       expect(yield* read(data)).toEqual([11])
+    }))
+
+  test("that is slow, and interrupted, does not undo a later one", () =>
+    Effect.gen(function* () {
+      const [{ slowFill }, data] = [yield* loadKernels, yield* DeviceBuffer.zeros("i32", 1)]
+      const work = (value: number, count: number) => Effect.replicateEffect(Kernel.launch(slowFill, one, data, 1, value, 0), count)
+      const graph = yield* CudaGraph.capture(work(1, 1))
+      const recorded = yield* Deferred.make<void>()
+      const slow = yield* fork(CudaGraph.update(graph, Effect.andThen(work(2, 3000), Deferred.succeed(recorded, undefined))))
+      yield* Effect.all([Deferred.await(recorded), nextTurn, interrupt(slow), CudaGraph.update(graph, work(3, 1))])
+      const { jobs } = contextOf(graph.context).core
+      while (jobs.size > 0) yield* nextTurn
+      yield* CudaGraph.launch(graph)
+      expect([graph.size, yield* read(data)]).toEqual([1, [3]])
     }))
 
   test("of thousands of nodes, and then of one, is made in place", () =>
@@ -203,6 +218,21 @@ conformance("a parallel graph", ({ test }) => {
           expect(yield* read(arena), JSON.stringify(variant)).toEqual([...expected])
         }
       }
+    }))
+
+  test("has edges in proportion to its nodes where many reads and many slices meet, and gives the right result", () =>
+    Effect.gen(function* () {
+      const COUNT = 300
+      const { increment, slowCopy } = yield* loadKernels
+      const [arena, seen] = [yield* DeviceBuffer.zeros("i32", COUNT), yield* DeviceBuffer.zeros("i32", COUNT)]
+      const forEachCell = (buffer: Words, step: (cell: Words) => Effect.Effect<unknown, unknown>) =>
+        Effect.forEach(Array.from({ length: COUNT }).keys(), (index) => Effect.flatMap(DeviceBuffer.slice(buffer, index, index + 1), step))
+      const writes = forEachCell(arena, (cell) => Kernel.launch(increment, one, cell, 1))
+      const reads = forEachCell(seen, (cell) => Kernel.launch(slowCopy, one, arena, cell, 1, 0))
+      const graph = yield* CudaGraph.capture(Effect.all([writes, reads, writes]), { parallel: true })
+      expect(parentsIn(graph)!.flat().length).toBeLessThan(2 * graph.size)
+      yield* CudaGraph.launch(graph)
+      expect([new Set(yield* read(seen)), new Set(yield* read(arena))]).toEqual([new Set([1]), new Set([2])])
     }))
 
   test("keeps the order of a plain graph that it launches, and the branches of a parallel one", () =>

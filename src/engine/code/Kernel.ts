@@ -192,8 +192,9 @@ export class KernelImpl extends PublicObject implements Pointers {
   private areLatestAccesses(accesses: ReadonlyArray<Access>): boolean {
     if (accesses.length !== this.bufferCount + 1) return false
     for (let index = 0; index < this.bufferCount; index++) {
-      const { extent, writes } = accesses[index + 1] as Access
+      const { argument, extent, writes } = accesses[index + 1] as Access
       if (extent !== this.buffers[index] || writes !== this.writes[index]) return false
+      if (argument !== this.argumentNames[this.argumentIndexes[index] as number]) return false
     }
     return true
   }

@@ -16,6 +16,7 @@ export const tryLaunchNow = (
 ): boolean => {
   const recording = recordingOf(route)
   if (recording !== undefined) {
+    if (recording.checkOverdue()) return false
     recording.addLaunch(kernel, config, args)
     return true
   }
@@ -32,6 +33,10 @@ export function* launchLater(
   config: LaunchConfig,
   args: Args
 ): Task<void> {
+  if (recordingOf(route) !== undefined) yield* kernel.core.pacer.yieldIfOverdue()
+  // The capture may have ended during that wait.
+  const recording = recordingOf(route)
+  if (recording !== undefined) return recording.addLaunch(kernel, config, args)
   kernel.assertLive()
   const stream = yield* admittedStream(route, kernel.core, kernel.weight)
   stream.admission.startRunOfLaunches()

@@ -4,6 +4,12 @@
  */
 import type { Step } from "./Recording.js"
 
+/**
+ * Exact edges can number the square of the nodes, as when each of many reads covers each of many written slices. Past this
+ * many, one node is made to stand between the two groups. That only ever adds order.
+ */
+const MAX_FAN = 64
+
 /** The nodes that used something last. */
 interface Users {
   writer: number | undefined
@@ -27,34 +33,41 @@ const use = (users: Users, node: number, writes: boolean, parents: Set<number>):
 export class Dependencies {
   /** In rising order. Device and page-locked memory share one address space, so two names for the same bytes meet here. */
   private readonly segments: Array<Segment> = [{ start: 0, writer: undefined, readers: [] }]
-  /** Modules and chains, which have no addresses. */
-  private readonly wholes = new Map<object, Users>()
+  /** The users of what has no addresses: a module, or the `sequence` of some steps. */
+  private readonly usersByObject = new Map<object, Users>()
 
   /** Notes the next node, and gives the nodes that it must follow. */
-  add(node: number, { chain, command }: Step): Array<number> {
+  add(node: number, { command, sequence }: Step): Array<number> {
     const parents = new Set<number>()
-    if (chain !== undefined) use(this.usersOf(chain), node, true, parents)
+    if (sequence !== undefined) use(this.usersOf(sequence), node, true, parents)
     for (const { extent, resource, writes } of command.accesses) {
-      const touched = extent === undefined ? [this.usersOf(resource)] : this.segmentsIn(extent.raw, extent.byteLength)
-      for (const users of touched) use(users, node, writes, parents)
+      if (extent === undefined) use(this.usersOf(resource), node, writes, parents)
+      else if (extent.byteLength > 0) this.useRange(extent.raw, extent.byteLength, node, writes, parents)
     }
     parents.delete(node)
     return Array.from(parents).sort((first, second) => first - second)
   }
 
-  private usersOf(whole: object): Users {
-    const users = this.wholes.get(whole) ?? { writer: undefined, readers: [] }
-    this.wholes.set(whole, users)
+  private usersOf(object: object): Users {
+    const users = this.usersByObject.get(object) ?? { writer: undefined, readers: [] }
+    this.usersByObject.set(object, users)
     return users
   }
 
-  private segmentsIn(address: number, bytes: number): Array<Segment> {
-    const first = this.splitAt(address)
-    return this.segments.slice(first, this.splitAt(address + bytes))
+  private useRange(address: number, bytes: number, node: number, writes: boolean, parents: Set<number>): void {
+    const { segments } = this
+    this.splitAt(address)
+    this.splitAt(address + bytes)
+    const first = this.indexOf(address)
+    const touched = segments.slice(first, this.indexOf(address + bytes - 1) + 1)
+    const countsAsWrite = writes || touched.length > MAX_FAN
+    for (const segment of touched) use(segment, node, countsAsWrite, parents)
+    // After a write they all have the same users, so the first can stand for them.
+    if (countsAsWrite) segments.splice(first + 1, touched.length - 1)
   }
 
-  /** Makes a segment start at the address, and gives its index. */
-  private splitAt(address: number): number {
+  /** The index of the segment that holds the address. */
+  private indexOf(address: number): number {
     const { segments } = this
     let [low, high] = [0, segments.length]
     while (high - low > 1) {
@@ -62,9 +75,14 @@ export class Dependencies {
       if ((segments[middle] as Segment).start <= address) low = middle
       else high = middle
     }
-    const { readers, start, writer } = segments[low] as Segment
-    if (start === address) return low
-    segments.splice(low + 1, 0, { start: address, writer, readers: readers.slice() })
-    return low + 1
+    return low
+  }
+
+  /** Makes a segment start at the address. One with many readers stays whole, so work on a part counts for all of it. */
+  private splitAt(address: number): void {
+    const index = this.indexOf(address)
+    const { readers, start, writer } = this.segments[index] as Segment
+    if (start === address || readers.length > MAX_FAN) return
+    this.segments.splice(index + 1, 0, { start: address, writer, readers: readers.slice() })
   }
 }

@@ -44,7 +44,7 @@ export class Executable extends ContextResource {
     })
   }
 
-  /** Changes the nodes at these indexes, all or none, and says whether it could. The driver may be called. */
+  /** Changes the nodes at these indexes, all or none, and says whether it could. The caller has seen the pacer unlocked. */
   patch(indexes: ReadonlyArray<number>, old: ReadonlyArray<Node>, next: ReadonlyArray<Node>): boolean {
     const change = (nodes: ReadonlyArray<Node>, index: number): boolean =>
       this.writer.change(this.raw, this.source.nodeHandles[index] as number, (nodes[index] as Node).work) ===
@@ -56,9 +56,10 @@ export class Executable extends ContextResource {
       this.isDamaged = !indexes.slice(0, refused).every((index) => change(old, index))
       return false
     }
-    const undo = (isPatched: boolean) => void (this.isDamaged ||= isPatched)
+    // If the thread's binding cannot be put back, the update fails though its patch was made.
+    const markDamaged = (isPatched: boolean) => void (this.isDamaged ||= isPatched)
     // With no context current, the driver crashes here.
-    return this.core.session.contextStack.runOwn(this.core.raw, patchAll, undo)
+    return this.core.session.contextStack.runOwn(this.core.raw, patchAll, markDamaged)
   }
 
   /** Has the driver compare every node with those of another graph of the same shape. Says whether it could. */

@@ -37,6 +37,11 @@ const mergeAccesses = (steps: ReadonlyArray<Step>): ReadonlyArray<Access> => {
   return Array.from(merged.values())
 }
 
+interface Update {
+  readonly plan: Plan
+  readonly version: number
+}
+
 export class GraphImpl extends PublicObject implements Command, Releasable {
   readonly _tag = "CudaGraph"
   readonly kind = "graph"
@@ -44,6 +49,9 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   accesses: ReadonlyArray<Access> = []
   /** All of `accesses` but the executable. */
   private stepAccesses: ReadonlyArray<Access> = []
+  /** The number of the update that the executable has, and that of the latest one started. */
+  private version = 0
+  private latestVersion = 0
   private replayWeight = 1
   /** What the next launch takes besides, to send the graph or its changes to the device. */
   private uploadWeight = 0
@@ -56,11 +64,11 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   ) {
     super()
     this.core = context.core
-    this.adopt(plan, "new")
+    this.adopt({ plan, version: 0 }, "new")
   }
 
   static *build(context: ContextImpl, steps: ReadonlyArray<Step>, isParallel: boolean): Task<GraphImpl> {
-    const plan = planOf(steps, isParallel)
+    const plan = yield* planOf(context.core.pacer, steps, isParallel)
     const executable = yield* Executable.instantiate(context, yield* buildGraph(context, plan))
     return new GraphImpl(context, executable, plan, isParallel)
   }
@@ -84,8 +92,8 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   /** Its steps, for a capture that launches it. They keep the order that they have here. */
   stepsToRecord(): ReadonlyArray<Step> {
     const { nodes, steps } = this.plan
-    const chain = {}
-    return this.isParallel && nodes !== undefined ? steps : steps.map(({ command }) => new Step(command, chain))
+    const sequence = {}
+    return this.isParallel && nodes !== undefined ? steps : steps.map(({ command }) => new Step(command, sequence))
   }
 
   releasesInBackground(): boolean {
@@ -99,9 +107,12 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   /** Replays that are already queued run as they were. On failure the graph is unchanged. */
   *update(steps: ReadonlyArray<Step>): Task<void> {
     this.executable.assertLive()
-    const plan = planOf(steps, this.isParallel, this.plan)
+    const version = ++this.latestVersion
+    const plan = yield* planOf(this.core.pacer, steps, this.isParallel, this.plan)
     yield* this.context.ready()
-    if (!this.tryPatch(plan)) yield* this.replace(plan, yield* buildGraph(this.context, plan))
+    const update = { plan, version }
+    if (this.isOvertaken(update) || this.tryPatch(update)) return
+    yield* this.replace(update, yield* buildGraph(this.context, plan))
   }
 
   issue(stream: StreamImpl): void {
@@ -126,26 +137,33 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
     return old === undefined || nodes === undefined || this.executable.isDamaged ? undefined : changedNodes(old, nodes)
   }
 
-  /** Changes just the nodes that differ, and says whether it could. The driver may be called. */
-  private tryPatch(plan: Plan): boolean {
+  /** Whether a later update has finished first. A slow one, even if interrupted, goes on, and must not undo that. */
+  private isOvertaken({ version }: Update): boolean {
+    return version < this.version
+  }
+
+  /** Changes just the nodes that differ, and says whether it could. The caller has seen the pacer unlocked. */
+  private tryPatch(update: Update): boolean {
+    const { plan } = update
     const changes = this.changesFor(plan)
     if (changes === undefined || changes.length > MAX_PATCHED_NODES) return false
     const accesses = haveSameAccesses(this.steps, plan.steps) ? this.stepAccesses : mergeAccesses(plan.steps)
     assertUsable({ context: this.context, accesses })
     if (!this.executable.patch(changes, this.plan.nodes ?? [], plan.nodes ?? [])) return false
-    this.adopt(plan, "updated", accesses)
+    this.adopt(update, "updated", accesses)
     return true
   }
 
   /** Changes the executable to the whole of another graph, or else makes a new one. It takes over the graph. */
-  private *replace(plan: Plan, graph: DriverGraph): Task<void> {
+  private *replace(update: Update, graph: DriverGraph): Task<void> {
     const { backend, health } = this.core
     let isKept = false
     try {
       // Another update may replace the executable during this wait.
       yield* health.ready()
-      if (this.changesFor(plan) !== undefined && (yield* this.executable.updateFrom(graph))) {
-        return this.adopt(plan, "updated")
+      if (this.isOvertaken(update)) return
+      if (this.changesFor(update.plan) !== undefined && (yield* this.executable.updateFrom(graph))) {
+        return this.adopt(update, "updated")
       }
       isKept = true
     } finally {
@@ -153,17 +171,20 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
     }
     const fresh = yield* Executable.instantiate(this.context, graph)
     const retired = this.executable
-    if (retired.ended !== undefined) logIfFails(backend, this.kind, fresh.release())
-    retired.assertLive()
+    if (retired.ended !== undefined || this.isOvertaken(update)) {
+      logIfFails(backend, this.kind, fresh.release())
+      return retired.assertLive()
+    }
     this.executable = fresh
-    this.adopt(plan, "new")
+    this.adopt(update, "new")
     logIfFails(backend, this.kind, retired.release())
   }
 
   /** Notes that the executable now does what the plan says. */
-  private adopt(plan: Plan, state: "new" | "updated", stepAccesses = mergeAccesses(plan.steps)): void {
+  private adopt({ plan, version }: Update, state: "new" | "updated", stepAccesses = mergeAccesses(plan.steps)): void {
     const { executable } = this
     this.plan = plan
+    this.version = version
     this.stepAccesses = stepAccesses
     this.replayWeight = replayWeight(plan)
     this.uploadWeight = Math.max(state === "new" ? 0 : this.uploadWeight, uploadWeight(plan, state))

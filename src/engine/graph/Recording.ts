@@ -8,16 +8,19 @@ import { assertUsable, type Command } from "../stream/Command.js"
 import { recordingOf, type Route } from "../stream/Route.js"
 
 /**
- * One recorded command. This and `Node` are classes, since V8 would see that the first such literals live long, and then
- * make those of every update in its old generation, where they are slow to collect.
+ * One recorded command. This and `Node` are classes for speed. V8 would put object literals like these straight into its
+ * old generation, where each update's would be slow to collect.
  */
 export class Step {
   constructor(
     readonly command: Command,
-    /** Steps that share a chain keep their order even in a parallel graph. They came from a graph that runs in one line. */
-    readonly chain?: object
+    /** Steps that share this object keep their order even in a parallel graph. They came from a plain graph. */
+    readonly sequence?: object
   ) {}
 }
+
+/** Recording looks at the clock once in this many steps. */
+const STEPS_PER_CHECK = 256
 
 export class Recording {
   private steps: Array<Step> = []
@@ -43,6 +46,11 @@ export class Recording {
     return steps
   }
 
+  /** Whether a long recording should give the event loop a turn before its next step. */
+  checkOverdue(): boolean {
+    return (this.steps.length + 1) % STEPS_PER_CHECK === 0 && this.core.pacer.checkOverdue()
+  }
+
   add(command: Command): void {
     this.steps.push(new Step(this.checked(command)))
   }
@@ -57,7 +65,7 @@ export class Recording {
 
   /** Adds all of the steps, or none. */
   addAll(steps: ReadonlyArray<Step>): void {
-    const checked = steps.map(({ chain, command }) => new Step(this.checked(command), chain))
+    const checked = steps.map(({ sequence, command }) => new Step(this.checked(command), sequence))
     for (const step of checked) this.steps.push(step)
   }
 

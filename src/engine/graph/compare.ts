@@ -1,5 +1,5 @@
 /** Compares the nodes of a graph with those that an update would give it. */
-import { isDeepStrictEqual } from "node:util"
+import { areSameCopy, areSameFill } from "../memory/shapes.js"
 import type { Node } from "./nodes.js"
 
 const haveSameParents = ({ parents }: Node, next: Node): boolean =>
@@ -12,7 +12,7 @@ const haveSameParents = ({ parents }: Node, next: Node): boolean =>
 const canBecome = ({ work }: Node, { work: next }: Node): boolean =>
   work.kind === "kernel" && next.kind === "kernel" ? work.hasSameClusters(next) : work.kind === next.kind
 
-/** A new buffer can have a released one's address, and the driver keeps hold of the memory that a node names. */
+/** A new buffer can have a released one's address, but the node must be told of the new memory. */
 const useSameResources = ({ command }: Node, next: Node): boolean => {
   const { accesses } = next.command
   if (accesses === command.accesses) return true
@@ -22,10 +22,11 @@ const useSameResources = ({ command }: Node, next: Node): boolean => {
   )
 }
 
-const doSameWork = ({ work }: Node, { work: next }: Node): boolean =>
-  work.kind === "kernel" && next.kind === "kernel"
-    ? work.block.hasSameValues(next.block)
-    : isDeepStrictEqual(work, next)
+const doSameWork = ({ work }: Node, { work: next }: Node): boolean => {
+  if (work.kind === "kernel") return next.kind === "kernel" && work.block.hasSameValues(next.block)
+  if (work.kind === "copy") return next.kind === "copy" && areSameCopy(work.shape, next.shape)
+  return next.kind === "fill" && areSameFill(work.shape, next.shape)
+}
 
 /** The indexes of the nodes that differ. It gives nothing if the graph must be built anew. */
 export const changedNodes = (old: ReadonlyArray<Node>, next: ReadonlyArray<Node>): Array<number> | undefined => {

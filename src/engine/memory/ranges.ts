@@ -53,6 +53,7 @@ export abstract class Range extends PublicObject {
       writes: writes || this.isVariable,
       extent: this.extent,
       replaces: false,
+      argument,
       check: () => this.assertLive(argument)
     }
   }
@@ -64,6 +65,7 @@ export abstract class Range extends PublicObject {
       writes: true,
       extent: this.extent,
       replaces: this.isWhole,
+      argument,
       check: () => this.assertLive(argument)
     }
   }

@@ -27,6 +27,22 @@ export interface FillShape {
   readonly height: number
 }
 
+const areSameSide = (first: Side, second: Side): boolean =>
+  first.address === second.address && first.pitch === second.pitch && first.onDevice === second.onDevice
+
+const areSameSize = (first: CopyShape | FillShape, second: CopyShape | FillShape): boolean =>
+  first.width === second.width && first.height === second.height
+
+export const areSameCopy = (first: CopyShape, second: CopyShape): boolean =>
+  areSameSize(first, second) && areSameSide(first.from, second.from) && areSameSide(first.to, second.to)
+
+export const areSameFill = (first: FillShape, second: FillShape): boolean =>
+  areSameSize(first, second) &&
+  first.address === second.address &&
+  first.pitch === second.pitch &&
+  first.value === second.value &&
+  first.elementSize === second.elementSize
+
 /** Writes the fields that the driver's two structs for a copy have in common. */
 const packCopy = ({ at, size }: typeof Struct.CUDA_MEMCPY2D | typeof Struct.CUDA_MEMCPY3D, shape: CopyShape) => {
   const view = new DataView(new ArrayBuffer(size))

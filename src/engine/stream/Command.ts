@@ -15,6 +15,8 @@ export interface Access {
   readonly extent?: { readonly raw: number; readonly byteLength: number } | undefined
   /** Whether it overwrites the whole resource without reading it. */
   readonly replaces?: boolean
+  /** The name that `check` gives the resource in its error. */
+  readonly argument?: string | undefined
   /** Throws unless the resource can be used now. */
   readonly check: () => void
   /** For a resource of another context: throws unless the work can still reach it. */

@@ -49,6 +49,7 @@ export const submitToStream = (route: Route | undefined, command: Command): Task
 
 /** Records or queues a copy or a fill. */
 export function* submit(route: Route | undefined, command: Command): Task<void> {
+  if (recordingOf(route)?.checkOverdue() === true) yield* command.context.core.pacer.yieldIfOverdue()
   const recording = recordingOf(route)
   if (recording === undefined) yield* submitToStream(route, command)
   else recording.add(command)
