@@ -217,6 +217,7 @@ export const cases: ReadonlyArray<Case> = [
   ),
   contests("graph-update", ["C"], {
     ...underBoth(bursts("graph-update", "update, replay and wait", 10, 50, atMost(0.8, "C"))),
+    mockSize: 2,
     peerWork: "launches-wait"
   }),
   contests("graph-parallel", [], {

@@ -3,8 +3,17 @@ import { readFileSync, writeFileSync } from "node:fs"
 import { OURS } from "../bench/harness/field.js"
 import { figure, isMeasured, type Report, type Row } from "../bench/harness/report.js"
 
-/** The cases to draw, a panel for each of their rows. */
-const CASES = ["launch", "launch-wait", "round-trip", "copy"]
+/** The rows to draw, a panel for each. */
+const ROWS = [
+  "4 KiB request, Effect 3",
+  "4 KiB request, Effect 4",
+  "1 MiB request, Effect 3",
+  "four-argument launch, Effect 3",
+  "256 MiB array, up",
+  "256 MiB array, down"
+]
+/** A row's other entries are this package's own work, for comparison. */
+const DRAWN = [OURS, "C", "CuPy", "PyTorch", "cuda.core"]
 const COLUMNS = 3
 const [MARGIN, HEADING, GAP] = [20, 44, 28]
 const [PANEL_WIDTH, PANEL_HEIGHT] = [268, 156]
@@ -28,7 +37,9 @@ const label = (x: number, y: number, classes: string, text: string) =>
   `<text x="${x.toFixed(1)}" y="${y}" class="${classes}">${escape(text)}</text>`
 
 const barsOf = ({ results }: Row) =>
-  Object.entries(results).flatMap(([who, result]) => (isMeasured(result) ? [{ who, value: result.median }] : []))
+  Object.entries(results).flatMap(([who, result]) =>
+    DRAWN.includes(who) && isMeasured(result) ? [{ who, value: result.median }] : []
+  )
 
 /** Bars start at zero, and each panel has its own scale. */
 const panel = (row: Row, index: number): string => {
@@ -94,9 +105,8 @@ if (source === undefined || destination === undefined) {
   refuse("Usage: npx tsx scripts/chart.ts results.json chart.svg")
 } else {
   const { cases, host, mock } = read(source)
-  const rows = CASES.flatMap((name) => cases.find((one) => one.name === name)?.rows ?? []).filter((row) =>
-    isMeasured(row.results[OURS])
-  )
-  if (mock || rows.length === 0) refuse(`${source} has no GPU results for ${CASES.join(", ")}. Run those on a GPU.`)
+  const measured = cases.flatMap((one) => one.rows).filter((row) => isMeasured(row.results[OURS]))
+  const rows = ROWS.flatMap((name) => measured.filter((row) => row.name === name))
+  if (mock || rows.length === 0) refuse(`${source} has no GPU results to draw. Run the benchmark on a GPU.`)
   writeFileSync(destination, chart(rows, host.gpu ?? "GPU"))
 }

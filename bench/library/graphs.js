@@ -9,16 +9,14 @@ const { CudaGraph, CudaStream, DeviceBuffer, Kernel } = library
 const BRANCHES = 64
 const BRANCH_NANOSECONDS = mock ? 0 : 20_000
 
-/** Every launch gets a new scalar at every step. They come in pairs that add up to 2, which is the check. */
+/** Every launch gets a new scalar at every step. Only two steps together add what the check expects. */
 const update = loop(
   ({ saxpy, steps, x, y }) =>
     Effect.gen(function* () {
-      let shift = 0
+      let scalar = 0
       const launches = Effect.gen(function* () {
-        shift = (shift % 7) + 1
-        for (let index = 0; index < GRAPH_LAUNCHES; index++) {
-          yield* Kernel.launch(saxpy, ONE_BLOCK, index % 2 === 0 ? 1 + shift : 1 - shift, x, y, BLOCK)
-        }
+        scalar = scalar === 3 ? -1 : 3
+        for (let index = 0; index < GRAPH_LAUNCHES; index++) yield* Kernel.launch(saxpy, ONE_BLOCK, scalar, x, y, BLOCK)
       })
       const graph = yield* CudaGraph.capture(launches)
       return Effect.gen(function* () {

@@ -3,7 +3,6 @@
  * slowest request, in milliseconds.
  */
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import { Gpu, library, loadKernels, mock, ONE_THREAD } from "./built.js"
 import { expect, reply } from "./measure.js"
 
@@ -11,6 +10,7 @@ const { CudaStream, DeviceBuffer, Kernel, PinnedBuffer } = library
 
 const KERNEL_MS = mock ? 1 : 200
 const KERNELS = 8
+const PAUSE_MS = 1
 const MIB = 2 ** 20
 
 const program = Effect.gen(function* () {
@@ -34,22 +34,26 @@ const program = Effect.gen(function* () {
 
   /** @type {Array<number>} */
   const times = []
-  const timedRequest = Effect.gen(function* () {
-    const start = performance.now()
-    yield* request
-    times.push(performance.now() - start)
+  let due = Infinity
+  // A request is timed from when it was due, so that a stall during the pause before it counts too.
+  const timedRequest = Effect.map(request, () => {
+    times.push(performance.now() - due)
+    due = performance.now() + PAUSE_MS
   })
-  const slowKernel = Effect.andThen(Kernel.launch(spin, ONE_THREAD, KERNEL_MS * 1e6), CudaStream.synchronize())
-  const kernels = yield* Effect.fork(CudaStream.isolated(Effect.replicateEffect(slowKernel, KERNELS)))
   /** @type {(step: import("./built.js").Step, pauseMs: number) => import("./built.js").Step} */
-  const keepDoing = (step, pauseMs) =>
-    Effect.forkScoped(Effect.forever(Effect.andThen(Effect.scoped(step), Effect.sleep(pauseMs))))
-  yield* keepDoing(pin, 10)
-  yield* keepDoing(borrow, 10)
-  yield* keepDoing(makeStreams(100), 50)
-  yield* keepDoing(timedRequest, 1)
-  yield* Fiber.join(kernels)
-  return times
+  const keepDoing = (step, pauseMs) => Effect.forever(Effect.andThen(Effect.scoped(step), Effect.sleep(pauseMs)))
+  const slowKernel = Effect.andThen(Kernel.launch(spin, ONE_THREAD, KERNEL_MS * 1e6), CudaStream.synchronize())
+  const kernels = CudaStream.isolated(Effect.replicateEffect(slowKernel, KERNELS))
+  const others = [
+    keepDoing(pin, 10),
+    keepDoing(borrow, 10),
+    keepDoing(makeStreams(100), 50),
+    keepDoing(timedRequest, PAUSE_MS)
+  ]
+  due = performance.now()
+  // The others end only by failing, and that fails the run.
+  yield* Effect.raceFirst(kernels, Effect.all(others, { concurrency: "unbounded" }))
+  return [...times, performance.now() - due]
 })
 
 const times = await Effect.runPromise(Effect.provide(Effect.scoped(program), Gpu))

@@ -119,8 +119,21 @@ export class TypeDescriber {
     return `${tuple.target.readonly ? "readonly " : ""}[${elements.join(", ")}]`
   }
 
-  private signature(signature: ts.Signature): string {
-    const parameters = signature.parameters.map((parameter) => {
+  /** The calls that leave out optional parameters. Listing them lets a function gain one without changing a line. */
+  shorterCalls(type: ts.Type): Array<string> {
+    return type
+      .getCallSignatures()
+      .flatMap((signature) =>
+        signature.parameters.flatMap(({ valueDeclaration }, position) =>
+          this.checker.isOptionalParameter(valueDeclaration as ts.ParameterDeclaration)
+            ? [this.signature(signature, position)]
+            : []
+        )
+      )
+  }
+
+  private signature(signature: ts.Signature, parameterCount = signature.parameters.length): string {
+    const parameters = signature.parameters.slice(0, parameterCount).map((parameter) => {
       const declaration = parameter.valueDeclaration as ts.ParameterDeclaration
       const rest = declaration.dotDotDotToken === undefined ? "" : "..."
       const optional = this.checker.isOptionalParameter(declaration) ? "?" : ""

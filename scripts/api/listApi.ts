@@ -64,7 +64,8 @@ function* linesOf(
     const type = checker.getTypeOfSymbol(symbol)
     const overloads = type.getCallSignatures().length > 0 && !isForeign(type.symbol) ? describe.members(type) : []
     if (symbol.flags & ts.SymbolFlags.Class) yield* describe.members(type).map((member) => `${name}: ${member}`)
-    else if (overloads.length > 0) yield* overloads.map((overload) => `${name}: ${overload}`)
+    else if (overloads.length > 0)
+      yield* [...overloads, ...describe.shorterCalls(type)].map((overload) => `${name}: ${overload}`)
     else yield `${name}: ${describe.type(type)}`
   }
   if (!(symbol.flags & ts.SymbolFlags.Type)) return

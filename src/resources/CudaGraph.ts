@@ -44,7 +44,7 @@ export interface Options {
   /**
    * Whether work that touches different memory runs side by side. Work then waits only for earlier work that wrote the
    * bytes that it uses, or read the bytes that it writes, so slices of one buffer are independent. Leave it off if
-   * kernels share memory that is not among their arguments: a pointer stored in device memory, or a module's variable.
+   * kernels share memory that is not given to them as a buffer: a bare address, or a module's variable.
    */
   readonly parallel?: boolean | undefined
 }
@@ -91,16 +91,14 @@ const captureBoth = <A, E, R>(effect: Effect.Effect<A, E, R>, check: () => Optio
  * Runs the effect, collecting its launches, copies and fills into a graph instead of queuing them. They are replayed
  * with the arguments they had, one after another unless `parallel` is set. Other fibers are not affected, unless the
  * effect forks them. An upload, a download or a wait inside is `UnsupportedOperation`.
+ *
+ * An index or a key in place of the options is ignored, so this works as the callback of `Effect.forEach`.
  */
-export const capture: {
-  <E, R>(
-    effect: Effect.Effect<unknown, E, R>,
-    options: Options | undefined
-  ): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope>
-  <E, R>(effect: Effect.Effect<unknown, E, R>): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope>
-} = <E, R>(effect: Effect.Effect<unknown, E, R>, options?: Options) =>
-  // As a callback of `Effect.forEach` this gets an index, which has no `parallel`.
-  captureBoth(effect, () => options ?? {}).pipe(
+export const capture = <E, R>(
+  effect: Effect.Effect<unknown, E, R>,
+  options?: Options | PropertyKey
+): Effect.Effect<CudaGraph, E | ResourceError, R | CudaContext | Scope> =>
+  captureBoth(effect, () => (typeof options === "object" && options !== null ? options : {})).pipe(
     Effect.map(({ graph }) => graph),
     warnOfUnknown("CudaGraph.capture", options)
   )
@@ -129,7 +127,7 @@ export const launch = (graph: CudaGraph): Effect.Effect<void, ResourceError> =>
 
 /**
  * Replaces the graph's work with that of another effect. When only arguments and sizes differ, just those nodes are
- * changed, which is quicker than launching the work. A parallel graph stays parallel. Replays that are already queued are
+ * changed. A parallel graph stays parallel. Replays that are already queued are
  * not affected, and if the effect fails the graph stays as it was.
  */
 export const update = <E, R>(

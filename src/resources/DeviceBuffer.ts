@@ -13,26 +13,26 @@ import { borrowMemory } from "../engine/memory/borrow.js"
 import { copy2DCommand, copyCommand } from "../engine/memory/copies.js"
 import { bytesPerElement, hostArray, impliedType } from "../engine/memory/elements.js"
 import { fillCommand } from "../engine/memory/fill.js"
-import * as HostCopy from "../engine/memory/hostCopy.js"
-import { PinnedRange } from "../engine/memory/pinned.js"
 import { byteLengthOf, DeviceRange, deviceRange } from "../engine/memory/ranges.js"
 import type { HalfArray } from "../engine/memory/types.js"
 import type { Task } from "../engine/scheduling/task.js"
 import { submit } from "../engine/stream/submit.js"
 import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors/CudaError.js"
 import { callback } from "../errors/validate.js"
+import { tryUploadNow, upload } from "./buffer/transfers.js"
 import type { CudaContext } from "./CudaContext.js"
-import type { ElementType, HostArray, OwnArray, Scalar, TypeOf } from "./Element.js"
-import { type Caller, withCaller } from "./internal/adapter/index.js"
+import type { ElementType, HostArray, Scalar, TypeOf } from "./Element.js"
+import type { Caller } from "./internal/adapter/index.js"
 import { bracket } from "./internal/bracket.js"
-import { attempt, failure, run, runUnmasked, traced } from "./internal/bridge.js"
+import { attempt, run } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
-import { withLoan } from "./internal/loans.js"
 import { contextIn, routeOf } from "./internal/services.js"
 import { acquireInScope, type Group, withGroup } from "./internal/sharedFinalizer.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
 import { returnedEffect } from "./internal/userEffect.js"
 import type { PinnedBuffer } from "./PinnedBuffer.js"
+
+export { download, downloadWith, upload, uploadWith } from "./buffer/transfers.js"
 
 export interface DeviceBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
   readonly _tag: "DeviceBuffer"
@@ -77,9 +77,10 @@ const makeNow = <T extends ElementType>(
   type: T,
   length: number
 ): DeviceBuffer<T> | undefined => {
-  const allocation = group && allocateNow(caller, type, length)
+  if (group === undefined) return undefined
+  const allocation = allocateNow(caller, type, length)
   if (allocation === undefined) return undefined
-  group?.push(allocation)
+  group.push(allocation)
   return whole(shareable(allocation), type, length)
 }
 
@@ -140,104 +141,9 @@ export const from: {
     const checked = typeOfArray(array, type)
     const buffer = makeNow(caller, group, checked, array.length)
     if (buffer === undefined) return Effect.tap(makeLater(checked, array.length), (made) => upload(made, array))
-    const isSent = !isTraced(buffer, array) && HostCopy.tryUploadNow(routeOf(caller), deviceRange(buffer), array)
+    const isSent = tryUploadNow(caller, deviceRange(buffer), array)
     return isSent ? Exit.succeed(buffer) : Effect.as(upload(buffer, array), buffer)
   })
-
-/** Staged copies at least this large get a span. */
-const TRACED_BYTES = 2 ** 20
-
-const isTraced = (buffer: unknown, host: unknown): boolean =>
-  buffer instanceof DeviceRange && buffer.byteLength >= TRACED_BYTES && !(host instanceof PinnedRange)
-
-const tracedIfSlow = <A>(name: string, buffer: DeviceBuffer, host: unknown, effect: Effect.Effect<A, ResourceError>) =>
-  isTraced(buffer, host) ? traced(name, { bytes: buffer.byteLength })(effect) : effect
-
-/**
- * Fills the buffer from host memory of the same length. Leave the array alone until the effect ends; after that it is
- * yours again, though the GPU may still be receiving a copy of it.
- */
-export const upload = <T extends ElementType>(
-  buffer: DeviceBuffer<T>,
-  array: HostArray<NoInfer<T>> | HalfArray<NoInfer<T>> | PinnedBuffer<NoInfer<T>>
-): Effect.Effect<void, ResourceError> =>
-  withCaller<void, ResourceError>((caller) => {
-    try {
-      const self = deviceRange(buffer)
-      const route = routeOf(caller)
-      if (!isTraced(self, array) && HostCopy.tryUploadNow(route, self, array)) return Exit.void
-      const uploading = run(() => HostCopy.upload(route, self, array))
-      return tracedIfSlow("DeviceBuffer.upload", self, array, uploading)
-    } catch (thrown) {
-      return failure(thrown)
-    }
-  })
-
-/**
- * Waits for the work that writes the buffer, and gives its contents: in a new array, or in the given one of the same
- * length. An ordinary array is never written after the effect has ended, even by interruption.
- */
-export const download: {
-  <T extends ElementType>(buffer: DeviceBuffer<T>): Effect.Effect<OwnArray<T>, ResourceError>
-  <T extends ElementType, A extends HostArray<T> | HalfArray<T> | PinnedBuffer<T>>(
-    buffer: DeviceBuffer<T>,
-    array: A
-  ): Effect.Effect<A, ResourceError>
-} = <A>(buffer: DeviceBuffer, array?: A): Effect.Effect<A, ResourceError> => {
-  const task = (caller: Caller) => HostCopy.download(routeOf(caller), deviceRange(buffer), array) as Task<A>
-  // Nobody can see a new array being written after an interruption.
-  const downloading = array === undefined ? runUnmasked(task) : run(task)
-  return tracedIfSlow("DeviceBuffer.download", buffer, array, downloading)
-}
-
-/**
- * Lends `fill` page-locked memory of the buffer's length, and then uploads what it holds. That saves `upload`'s copy on
- * the host. Write every element: the array starts with whatever the memory last held. See `PinnedBuffer.withTemporary`
- * for the rules of a loan.
- *
- * ```ts
- * yield* DeviceBuffer.uploadWith(pixels, (array) => Effect.sync(() => decodeInto(array, request.body)))
- * ```
- */
-export const uploadWith = <T extends ElementType, A, E, R>(
-  buffer: DeviceBuffer<T>,
-  fill: (array: OwnArray<T>) => Effect.Effect<A, E, R>
-): Effect.Effect<A, E | ResourceError, R> =>
-  withLoan(
-    (caller) => {
-      callback("fill", fill)
-      return HostCopy.loanFor(routeOf(caller), "DeviceBuffer.uploadWith", deviceRange(buffer))
-    },
-    (loan, lend) =>
-      Effect.tap(
-        lend("fill", () => fill(loan.range.array as OwnArray<T>)),
-        () => run((caller) => HostCopy.uploadLoan(routeOf(caller), deviceRange(buffer), loan))
-      )
-  )
-
-/**
- * Waits for the work that writes the buffer, and lends `read` its contents in page-locked memory. That saves
- * `download`'s copy on the host, and its new array. See `PinnedBuffer.withTemporary` for the rules of a loan.
- *
- * ```ts
- * const png = yield* DeviceBuffer.downloadWith(pixels, (array) => Effect.sync(() => encode(array)))
- * ```
- */
-export const downloadWith = <T extends ElementType, A, E, R>(
-  buffer: DeviceBuffer<T>,
-  read: (array: OwnArray<T>) => Effect.Effect<A, E, R>
-): Effect.Effect<A, E | ResourceError, R> =>
-  withLoan(
-    (caller) => {
-      callback("read", read)
-      return HostCopy.loanFor(routeOf(caller), "DeviceBuffer.downloadWith", deviceRange(buffer))
-    },
-    ({ range }, lend) =>
-      Effect.flatMap(
-        run((caller) => HostCopy.download(routeOf(caller), deviceRange(buffer), range)),
-        () => lend("read", () => read(range.array as OwnArray<T>))
-      )
-  )
 
 /** Queues setting every element to a value. */
 export const fill = <T extends ElementType>(

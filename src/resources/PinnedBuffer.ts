@@ -48,9 +48,10 @@ export const make = <T extends ElementType>(
 /**
  * Lends a buffer for one effect, from memory that is already locked. Its elements are whatever the memory last held.
  *
- * When the effect ends, the array and every view of it are detached, and so are empty: copy what you keep with `slice`.
- * Native code is not stopped by that, so wait inside the effect for any read or write of a file or socket that uses the
- * array. Copies that are queued on the GPU need no wait.
+ * When the effect succeeds, the array and every view of it are detached, and so are empty: copy what you keep with
+ * `slice`. The memory then goes to another request. Copies that are queued on the GPU need no wait, but any use by a file,
+ * a socket or other native code must have ended. So put a timeout or a race around the loan, and never inside it: after a
+ * failure or an interruption the array is left as it is, and its memory is never lent again.
  *
  * ```ts
  * const first = yield* PinnedBuffer.withTemporary("f32", scores.length, (host) =>

@@ -1,29 +1,28 @@
 /** GPU work over Effect `Stream`s and over several devices, which keeps copy engines and multiprocessors busy at once. */
 import * as Effect from "effect/Effect"
-import { dual } from "effect/Function"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { contextOf } from "../engine/context/Context.js"
 import { bytesPerElement, hostArray } from "../engine/memory/elements.js"
 import type { HalfArray } from "../engine/memory/types.js"
-import { createStream } from "../engine/stream/open.js"
-import { streamOf } from "../engine/stream/Stream.js"
-import type { InvalidArgument, ResourceError, ResourceReleased } from "../errors/CudaError.js"
+import type { InvalidArgument, ResourceError } from "../errors/CudaError.js"
 import { ArgumentError } from "../errors/thrown.js"
-import { callback, integer, knownOptions, list, mustBe, record } from "../errors/validate.js"
+import { callback, integer, list, mustBe, record } from "../errors/validate.js"
 import type { CudaContext } from "./CudaContext.js"
 import * as CudaStream from "./CudaStream.js"
 import * as DeviceBuffer from "./DeviceBuffer.js"
 import type { ElementType, HostArray, OwnArray } from "./Element.js"
 import { forEachConcurrently } from "./internal/adapter/concurrency.js"
-import { isStream, unwrapScoped, updateStreamServices } from "./internal/adapter/stream.js"
+import { unwrapScoped } from "./internal/adapter/stream.js"
 import { attempt } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { inScope } from "./internal/lifetime.js"
-import { addStreamToRoute, isCapturing, servicesFor } from "./internal/services.js"
-import { acquireInScope } from "./internal/sharedFinalizer.js"
+import { servicesFor } from "./internal/services.js"
 import { returnedEffect } from "./internal/userEffect.js"
+import { givenStream } from "./pipeline/routing.js"
+
+export { isolated, use } from "./pipeline/routing.js"
 
 const DEFAULT_DEPTH = 3
 const MAX_DEPTH = 64
@@ -33,52 +32,6 @@ const checkStages = <O extends { readonly setup: unknown; readonly run: unknown 
   callback("run", options.run)
   return options
 }
-
-const givenStream = <A, E, R>(items: Stream.Stream<A, E, R>): Stream.Stream<A, E, R> => {
-  if (isStream(items)) return items
-  throw mustBe("items", "a Stream", items)
-}
-
-type Used<A, E, R> = Stream.Stream<A, E | InvalidArgument | ResourceReleased, R>
-
-/**
- * `CudaStream.use` for an Effect `Stream`: the work that produces its items goes to the CUDA stream. The work of whatever
- * consumes them does not.
- */
-export const use: {
-  (stream: CudaStream.CudaStream): <A, E, R>(items: Stream.Stream<A, E, R>) => Used<A, E, R>
-  <A, E, R>(items: Stream.Stream<A, E, R>, stream: CudaStream.CudaStream): Used<A, E, R>
-} = dual(2, <A, E, R>(items: Stream.Stream<A, E, R>, stream: CudaStream.CudaStream): Used<A, E, R> =>
-  Stream.unwrap(
-    attempt<Stream.Stream<A, E, R>, InvalidArgument | ResourceReleased>(() => {
-      streamOf(stream).assertLive()
-      return updateStreamServices(givenStream(items), (services) => addStreamToRoute(services, streamOf(stream)))
-    })
-  )
-)
-
-/**
- * `CudaStream.isolated` for an Effect `Stream`. It keeps one CUDA stream from its first item until it ends or its consumer
- * stops, so a streamed response does not queue behind other requests. After the last item it waits for its work.
- *
- * ```ts
- * const tokens = Stream.unfoldEffect(prompt, nextToken).pipe(Pipeline.isolated)
- * ```
- */
-export const isolated = <A, E, R>(
-  items: Stream.Stream<A, E, R>,
-  options: CudaStream.Options = {}
-): Stream.Stream<A, E | ResourceError, R | CudaContext> =>
-  unwrapScoped(
-    Effect.gen(function* () {
-      yield* attempt(() => [givenStream(items), knownOptions("options", options, { priority: true })])
-      // A graph's work has no streams of its own.
-      if (yield* isCapturing) return items
-      const stream = yield* acquireInScope((context) => createStream(context, options))
-      stream.transient = true
-      return Stream.concat(use(items, stream), Stream.drain(Stream.fromEffect(CudaStream.synchronize(stream))))
-    })
-  )
 
 export interface RingOptions<A, S, B, E, R, E2, R2> {
   /** How many items are under way at once. The default, 3, overlaps an upload, a kernel and a download. */

@@ -94,10 +94,13 @@ conformance("an update", ({ test }) => {
   test("that is slow, and interrupted, does not undo a later one", () =>
     Effect.gen(function* () {
       const [{ slowFill }, data] = [yield* loadKernels, yield* DeviceBuffer.zeros("i32", 1)]
-      const work = (value: number, count: number) => Effect.replicateEffect(Kernel.launch(slowFill, one, data, 1, value, 0), count)
+      const work = (value: number, count: number) =>
+        Effect.replicateEffect(Kernel.launch(slowFill, one, data, 1, value, 0), count)
       const graph = yield* CudaGraph.capture(work(1, 1))
       const recorded = yield* Deferred.make<void>()
-      const slow = yield* fork(CudaGraph.update(graph, Effect.andThen(work(2, 3000), Deferred.succeed(recorded, undefined))))
+      const slow = yield* fork(
+        CudaGraph.update(graph, Effect.andThen(work(2, 3000), Deferred.succeed(recorded, undefined)))
+      )
       yield* Effect.all([Deferred.await(recorded), nextTurn, interrupt(slow), CudaGraph.update(graph, work(3, 1))])
       const { jobs } = contextOf(graph.context).core
       while (jobs.size > 0) yield* nextTurn
@@ -226,7 +229,9 @@ conformance("a parallel graph", ({ test }) => {
       const { increment, slowCopy } = yield* loadKernels
       const [arena, seen] = [yield* DeviceBuffer.zeros("i32", COUNT), yield* DeviceBuffer.zeros("i32", COUNT)]
       const forEachCell = (buffer: Words, step: (cell: Words) => Effect.Effect<unknown, unknown>) =>
-        Effect.forEach(Array.from({ length: COUNT }).keys(), (index) => Effect.flatMap(DeviceBuffer.slice(buffer, index, index + 1), step))
+        Effect.forEach([...Array(COUNT).keys()], (index) =>
+          Effect.flatMap(DeviceBuffer.slice(buffer, index, index + 1), step)
+        )
       const writes = forEachCell(arena, (cell) => Kernel.launch(increment, one, cell, 1))
       const reads = forEachCell(seen, (cell) => Kernel.launch(slowCopy, one, arena, cell, 1, 0))
       const graph = yield* CudaGraph.capture(Effect.all([writes, reads, writes]), { parallel: true })

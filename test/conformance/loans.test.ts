@@ -1,4 +1,7 @@
 /** Page-locked memory that is lent for one effect, and then lent again. */
+import { randomBytes } from "node:crypto"
+import { promisify } from "node:util"
+import { gunzipSync, gzip } from "node:zlib"
 import { expect } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
 import { CudaContext, CudaGraph, CudaStream, DeviceBuffer, PinnedBuffer } from "effect-cuda"
@@ -92,15 +95,36 @@ conformance("a loan", ({ test }) => {
       )
     }))
 
-  test("is detached and never lent again after a failure or an interruption, when a file read may still be filling it", () =>
+  test("is left to the borrower after a failure or an interruption, when native code may still be using it", () =>
     Effect.gen(function* () {
       for (const end of [Effect.fail("failed"), Effect.interrupt, Effect.die("died")]) {
         let kept!: PinnedBuffer.PinnedBuffer
         const use = PinnedBuffer.withTemporary("i32", 4, (buffer) => ((kept = buffer), end))
         expect((yield* Fiber.await(yield* fork(use)))._tag).toBe("Failure")
-        expect(kept.array).toHaveLength(0)
+        expect(kept.array).toHaveLength(4)
         expect(yield* addressOfNextLoan).not.toBe(addressOf(kept))
       }
+    }))
+
+  test("can be interrupted in the middle of a compression", () =>
+    Effect.gen(function* () {
+      const data = randomBytes(2 ** 20)
+      const buffer = yield* DeviceBuffer.from(data)
+      let compressed: Promise<Buffer> | undefined
+      const compress = DeviceBuffer.downloadWith(buffer, (array) => {
+        compressed = promisify(gzip)(array)
+        return Effect.interrupt
+      })
+      yield* Fiber.await(yield* fork(compress))
+      yield* DeviceBuffer.uploadWith(buffer, (array) => Effect.sync(() => array.fill(0)))
+      expect(gunzipSync(yield* Effect.promise(() => compressed!)).equals(data)).toBe(true)
+    }))
+
+  test("shows nothing of a longer one before it, even through its array's `buffer`", () =>
+    Effect.gen(function* () {
+      const nonZeroBytes = (array: Uint8Array) => Effect.succeed([...new Uint8Array(array.buffer).filter(Boolean)])
+      yield* DeviceBuffer.downloadWith(yield* DeviceBuffer.from(Uint8Array.of(1, 2, 3, 4)), nonZeroBytes)
+      expect(yield* DeviceBuffer.downloadWith(yield* DeviceBuffer.from(Uint8Array.of(9)), nonZeroBytes)).toEqual([9])
     }))
 
   test("uploads nothing if `fill` fails", () =>

@@ -5,12 +5,19 @@ import { untyped } from "../support/conformance.js"
 
 /** Mostly single bytes and the whole, so that both limits on fan-in are passed. */
 const extent = fc.oneof(
-  { weight: 6, arbitrary: fc.record({ raw: fc.integer({ min: 1, max: 200 }), byteLength: fc.integer({ min: 0, max: 2 }) }) },
+  {
+    weight: 6,
+    arbitrary: fc.record({ raw: fc.integer({ min: 1, max: 200 }), byteLength: fc.integer({ min: 0, max: 2 }) })
+  },
   { weight: 1, arbitrary: fc.constant({ raw: 1, byteLength: 201 }) }
 )
 
 /** Runs of like accesses. */
-const run = fc.record({ extents: fc.array(extent, { minLength: 20, maxLength: 100 }), writes: fc.boolean(), repeatsFirst: fc.boolean() })
+const run = fc.record({
+  extents: fc.array(extent, { minLength: 20, maxLength: 100 }),
+  writes: fc.boolean(),
+  repeatsFirst: fc.boolean()
+})
 
 it("a parallel graph has a path between any two nodes that conflict", () =>
   fc.assert(
@@ -27,7 +34,8 @@ it("a parallel graph has a path between any two nodes that conflict", () =>
         ancestors.push(parents.reduce((all, parent) => all | ancestors[parent]! | (1n << BigInt(parent)), 0n))
         accesses.slice(0, node).forEach((earlier, index) => {
           const [first, second] = [earlier.extent, access.extent]
-          const overlap = Math.max(first.raw, second.raw) < Math.min(first.raw + first.byteLength, second.raw + second.byteLength)
+          const overlap =
+            Math.max(first.raw, second.raw) < Math.min(first.raw + first.byteLength, second.raw + second.byteLength)
           const isOrdered = ((ancestors[node]! >> BigInt(index)) & 1n) === 1n
           if (overlap && (earlier.writes || access.writes) && !isOrdered) unordered.push(`${index} and ${node}`)
         })

@@ -1,11 +1,12 @@
 /** The calls that reuse saves, its bounds, and what happens under pressure. */
-import { describe, expect } from "@effect/vitest"
+import { describe, expect, vi } from "@effect/vitest"
 import { Effect, Fiber, Scope } from "effect"
 import { CudaContext, CudaGraph, CudaStream, DeviceBuffer, Kernel, PinnedBuffer } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
+import { contextOf } from "../../src/engine/context/Context.js"
 import { totals } from "../../src/engine/totals.js"
 import { fails, loadKernels, manualScope, one, onMock, read } from "../support/conformance.js"
-import { fork, forkAll } from "../support/effect.js"
+import { fork, forkAll, yieldNow } from "../support/effect.js"
 import { endsWheneverInterrupted } from "../support/interruption.js"
 import { reuseAsOnGpu } from "../support/reuse.js"
 import { stall, untilBlocked } from "../support/stall.js"
@@ -70,6 +71,27 @@ describe("a request", () => {
       yield* fails(read(yield* scope.run(DeviceBuffer.make("i32", 1))), "ResourceReleased")
     }))
 
+  test("that is interrupted while it waits to start leaves the queue", () =>
+    Effect.gen(function* () {
+      const { pacer } = contextOf(yield* CudaContext.CudaContext).core
+      const waiting = () => Reflect.get(pacer, "starting").size
+      const busyThread = vi.spyOn(pacer, "mayStartNow").mockReturnValue(false)
+      const fibers = yield* Effect.replicateEffect(fork(request), 500)
+      while (waiting() < 100) yield* yieldNow
+      yield* Effect.forEach(fibers, Fiber.interrupt)
+      busyThread.mockRestore()
+      expect(waiting()).toBe(0)
+    }))
+
+  test("on a stream whose handle was given out frees on that stream, however many streams there are", () =>
+    Effect.gen(function* () {
+      yield* reuseAsOnGpu
+      const [stream] = yield* Effect.replicateEffect(CudaStream.make(), 8)
+      yield* CudaStream.use(request, stream!)
+      const frees = (yield* MockDriver.calls).filter(({ name }) => name === "cuMemFreeAsync")
+      expect(frees.map(({ args }) => args[1])).toEqual([Number(stream!.handle)])
+    }))
+
   test("in a crowd starts only as others end, so that few streams are made", () =>
     Effect.gen(function* () {
       const brief = CudaStream.isolated(Effect.scoped(DeviceBuffer.make("i32", 1)))
@@ -103,8 +125,16 @@ describe("the memory kept for loans", () => {
           300
         )
       )
-      expect(yield* untilBlocked(() => filled)).toBe(257)
+      expect(yield* untilBlocked(() => filled)).toBe(256)
       yield* Effect.andThen(resume, Fiber.join(uploads))
+    }))
+
+  test("is lent again after a queued copy that nothing waited for", () =>
+    Effect.gen(function* () {
+      const to = yield* DeviceBuffer.make("u8", 4)
+      const send = PinnedBuffer.withTemporary("u8", 4, (from) => DeviceBuffer.copy({ from, to }))
+      const sends = Effect.replicateEffect(Effect.andThen(send, MockDriver.leaks), 20)
+      expect(yield* callsIn(sends, /Register/)).toHaveLength(1)
     }))
 
   test("is unlocked when the host can lock no more", () =>

@@ -128,6 +128,6 @@ export class Session {
     do {
       await new Promise<void>((resolve) => new Job(this.pacer.ready()).onEnd(resolve))
       await setImmediate()
-    } while (this.poller.pollAll() || this.unlockGate.checkNow() || this.pacer.locked || this.pacer.hasWaiters)
+    } while (this.poller.pollAll() || this.unlockGate.tryLetOneThrough() || this.pacer.locked || this.pacer.hasWaiters)
   }
 }

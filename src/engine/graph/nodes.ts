@@ -41,7 +41,8 @@ type ParentsOf = (index: number, step: Step) => ReadonlyArray<number>
 /** The edges of a `previous` plan are kept if the steps use the same memory. */
 const chooseEdges = (steps: ReadonlyArray<Step>, parallel: boolean, previous: Plan | undefined): ParentsOf => {
   const known = previous?.nodes
-  if (known !== undefined && haveSameAccesses(previous?.steps ?? [], steps)) return (index) => (known[index] as Node).parents
+  if (known !== undefined && haveSameAccesses(previous?.steps ?? [], steps))
+    return (index) => (known[index] as Node).parents
   if (!parallel) return (index) => (index === 0 ? [] : [index - 1])
   const dependencies = new Dependencies()
   return (index, step) => dependencies.add(index, step)

@@ -1,7 +1,7 @@
 /**
  * Where memory is freed once its work is done, in a context that has many streams.
  *
- * A pool that finds nothing free on the allocating stream asks every stream that has freed memory, at about 1.5 µs each.
+ * When the allocating stream has no free memory, the driver searches every stream that has some, at about 1.5 µs each.
  * So while many are in use, such memory is freed on one more stream, which does nothing else and is always idle.
  */
 import type { Core } from "../context/Core.js"
@@ -10,7 +10,7 @@ import type { Task } from "../scheduling/task.js"
 import { StreamImpl } from "../stream/Stream.js"
 import type { Usage } from "../stream/Usage.js"
 
-/** With no more streams than this, asking them all costs less than taking memory from the idle one. */
+/** With no more streams than this, searching them all costs less than taking memory from the idle one. */
 const FEW_STREAMS = 4
 
 export class FinishedFrees {
@@ -19,7 +19,7 @@ export class FinishedFrees {
 
   constructor(private readonly core: Core) {}
 
-  /** Call before adding a stream to the context. The driver may be called, and again may be afterwards. */
+  /** Call before adding a stream to the context. The pacer must be unlocked, and is when this ends. */
   *prepare(): Task<void> {
     if (this.creating !== undefined || this.core.streams.size <= FEW_STREAMS) return
     // If this fails, memory is freed as it is with few streams.
@@ -32,8 +32,10 @@ export class FinishedFrees {
   streamFor(usage: Usage): StreamImpl | undefined {
     const { core, stream } = this
     if (stream === undefined || core.streams.size - 1 <= FEW_STREAMS || !core.streams.has(stream)) return undefined
-    // The context's own stream is one of a kind, and finds its own frees soonest.
-    return usage.lastStream !== core.stream && usage.isKnownUnused ? stream : undefined
+    const last = usage.lastStream
+    // The context's own stream reuses its own frees soonest. Other native code's work has no number to show that it is done.
+    if (last === core.stream || last?.mayHaveForeignWork === true) return undefined
+    return usage.isKnownUnused ? stream : undefined
   }
 
   private *create(): Task<void> {

@@ -33,13 +33,16 @@ export class Loan implements Releasable {
   readonly range: PinnedRange
   /**
    * True from when the borrower gets the array until their effect has succeeded. After a failure or an interruption, a
-   * file read that they started may still write to the memory, so nobody else gets it.
+   * file read or a compression that they started may still be using it. Detaching the array under that can crash the
+   * process, so they keep the array, and the memory is never lent again.
    */
-  isInUse = false
+  mayHaveNativeIo = false
   private readonly memory: LentMemory
 
   constructor({ context, length, type }: LoanRequest, block: PinnedBlock) {
-    this.memory = new LentMemory(context, block, byteLengthOf(type, length))
+    const bytes = byteLengthOf(type, length)
+    block.lend(bytes)
+    this.memory = new LentMemory(context, block, bytes)
     this.range = new PinnedRange(this.memory, block.address, type, length)
   }
 
@@ -53,16 +56,16 @@ export class Loan implements Releasable {
 
   release(ending?: Ending): Job<void> | undefined {
     const { memory } = this
-    const isDetached = memory.block.detachViews(this.isInUse)
-    memory.mayBeLentAgain = isDetached && !this.isInUse
+    if (!this.mayHaveNativeIo) memory.mayBeLentAgain = memory.block.detachViews()
     return memory.release(ending)
   }
 }
 
 function* lendLater(request: LoanRequest, bytes: number): Task<Loan> {
   const { context } = request
-  yield* context.ready()
   const { sparePinned } = context.core
+  for (const [stream, sequence] of sparePinned.copiesInTheWay(bytes)) yield* stream.waits.drain(sequence)
+  yield* context.ready()
   return new Loan(request, sparePinned.take(bytes) ?? (yield* sparePinned.makeBlock(bytes)))
 }
 

@@ -21,14 +21,13 @@ const cannotRegister = (): PlainError => {
   )
 }
 
-/** Native code that still has a detached view's address holds that view, and through this the memory. */
-const keptByViews = new WeakMap<ArrayBuffer, PinnedBlock>()
-
 export class PinnedBlock {
   /** Where the locked pages start, in `buffer` and as an address. */
   readonly offset: number
   readonly address: number
   buffer: ArrayBuffer
+  /** How much of it the latest loan had. */
+  private lentBytes = 0
   private readonly renew: Pages["renew"]
   private readonly cancelLastResort: () => void
 
@@ -65,11 +64,16 @@ export class PinnedBlock {
     return block
   }
 
+  /** Starts a loan of the first bytes. An array's `buffer` shows the rest too, so what an earlier loan left there is erased. */
+  lend(bytes: number): void {
+    if (this.lentBytes > bytes) new Uint8Array(this.buffer, this.offset + bytes, this.lentBytes - bytes).fill(0)
+    this.lentBytes = bytes
+  }
+
   /** Empties every view of the memory, and says whether it could. */
-  detachViews(nativeCodeMayUseThem: boolean): boolean {
+  detachViews(): boolean {
     if (this.renew === undefined) return false
     const old = this.buffer
-    if (nativeCodeMayUseThem) keptByViews.set(old, this)
     this.buffer = this.renew()
     this.core.session.library.noteRenewed?.(old, this.buffer)
     return true

@@ -30,6 +30,17 @@ const isKnownUnused = ({ copies }: Spare): boolean => copies.every(([{ progress 
 
 const pollUnused = ({ copies }: Spare): boolean => copies.every(([{ progress }, at]) => progress.pollPast(at))
 
+/** Only a mark can show that a copy is done. If this fails, the next wait on the stream reports why. */
+const markQuietly = ([{ core, progress }, sequence]: Point): void => {
+  try {
+    if (progress.needsMark(sequence) && core.health.exists()) progress.mark()
+  } catch {
+    return
+  }
+}
+
+export const canKeep = (bytes: number): boolean => bytes <= MAX_BYTES
+
 export class SparePinned {
   /** Oldest first. */
   private readonly spares: Array<Spare> = []
@@ -57,19 +68,22 @@ export class SparePinned {
 
   /** Keeps a block, at the cost of the oldest if there is no room. It gives false for one that is too large to keep. */
   keep(block: PinnedBlock, copies: ReadonlyArray<Point>): boolean {
-    if (block.size > MAX_BYTES) return false
+    if (!canKeep(block.size)) return false
+    if (!this.core.pacer.locked) copies.forEach(markQuietly)
     this.spares.push({ block, copies })
     this.bytes += block.size
     while (this.bytes > MAX_BYTES || this.spares.length > MAX_BLOCKS) this.discard(this.remove(0))
     return true
   }
 
-  /** Whether keeping this many more bytes would push out a block that the GPU may still be copying. */
-  isFullOfCopies(bytes: number): boolean {
-    const size = blockSizeFor(bytes)
-    if (this.bytes + size <= MAX_BYTES && this.spares.length < MAX_BLOCKS) return false
+  /**
+   * The copies to wait for before making another block for this many bytes. There are none unless the blocks that the GPU
+   * has yet to copy would then pass the limits, as they would in a loop behind a slow kernel.
+   */
+  copiesInTheWay(bytes: number): ReadonlyArray<Point> {
     const inUse = this.spares.filter((spare) => !isKnownUnused(spare))
-    return inUse.length >= MAX_BLOCKS || inUse.reduce((sum, { block }) => sum + block.size, size) > MAX_BYTES
+    const total = inUse.reduce((sum, { block }) => sum + block.size, blockSizeFor(bytes))
+    return inUse.length >= MAX_BLOCKS || total > MAX_BYTES ? (inUse[0]?.copies ?? []) : []
   }
 
   /** Starts to unlock every block, and gives the jobs that do so. */

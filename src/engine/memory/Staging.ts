@@ -12,7 +12,8 @@ import type { StagingBlock } from "./StagingBlock.js"
 
 const SMALL: Limits = { slotBytes: 64 * 1024, slotsPerBlock: 16, maxSlots: 256, maxPerStream: 64 }
 const MEDIUM: Limits = { slotBytes: 2 ** 20, slotsPerBlock: 4, maxSlots: 16, maxPerStream: 4 }
-const LARGE: Limits = { slotBytes: 16 * 2 ** 20, slotsPerBlock: 1, maxSlots: 9, maxPerStream: 3 }
+/** Downloads measured fastest in pieces of this size. */
+const LARGE: Limits = { slotBytes: 8 * 2 ** 20, slotsPerBlock: 1, maxSlots: 18, maxPerStream: 3 }
 
 export class Staging {
   private readonly small: SizeClass

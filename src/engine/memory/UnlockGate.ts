@@ -65,7 +65,7 @@ export class UnlockGate {
   }
 
   /** Has the first in line look at the device now, and says whether that let it go on. */
-  checkNow(): boolean {
+  tryLetOneThrough(): boolean {
     const before = this.waitingBlocks
     this.wakeFirst?.()
     return this.waitingBlocks < before

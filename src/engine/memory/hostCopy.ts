@@ -10,6 +10,7 @@ import { hostArray } from "./elements.js"
 import type { Loan, LoanRequest } from "./Loan.js"
 import { PinnedRange } from "./pinned.js"
 import { assertSameLength, type DeviceRange, type Range } from "./ranges.js"
+import { canKeep } from "./SparePinned.js"
 import { StagedDownload } from "./StagedDownload.js"
 import { stagedUpload, tryStagedUploadNow } from "./stagedUpload.js"
 import type { HostArray } from "./types.js"
@@ -50,13 +51,11 @@ export const loanFor = (route: Route | undefined, operation: string, buffer: Dev
   return buffer
 }
 
-/** Queues the upload. It waits for it only if so many are queued that their memory could not all be kept. */
+/** Queues the upload. It waits only for one whose memory is too large to keep, or a loop could lock any amount. */
 export function* uploadLoan(route: Route | undefined, buffer: DeviceRange, { range }: Loan): Task<void> {
   buffer.assertLive()
   const stream = yield* submitToStream(route, copyCommand({ from: range, to: buffer }))
-  // The mark shows when the memory can be lent again.
-  const { sequence } = stream.progress.mark()
-  if (stream.core.sparePinned.isFullOfCopies(range.byteLength)) yield* stream.waits.reach(sequence)
+  if (!canKeep(range.byteLength)) yield* stream.waits.reach(stream.progress.submitted)
 }
 
 function* downloadToPinned(route: Route | undefined, buffer: DeviceRange, host: PinnedRange): Task<PinnedRange> {

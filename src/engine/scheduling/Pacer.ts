@@ -55,10 +55,10 @@ export class Pacer {
     return !this.checkOverdue() && !this.hasWaiters
   }
 
-  /** Calls back in a later turn, when it is a new request's go. */
-  whenMayStart(wake: () => void): void {
-    this.starting.wait(wake)
+  /** Calls back in a later turn, when it is a new request's go. It gives a way to leave the queue. */
+  whenMayStart(wake: () => void): () => void {
     this.ensureNextTurn()
+    return this.starting.wait(wake)
   }
 
   /** Gives the event loop a turn if it is due one, before a step that may be long. */
@@ -114,9 +114,9 @@ export class Pacer {
     this.unlocking.wakeBatch(() => !this.locked && !this.checkOverdue())
   }
 
-  /** New work gets what is left of a batch, and at least one place so that it cannot starve. */
+  /** New work gets what is left of a batch, and at least half of one so that it cannot starve. */
   private admitStarting(underWay: number): void {
-    let places = Math.max(1, WAKE_BATCH - underWay)
+    let places = Math.max(WAKE_BATCH / 2, WAKE_BATCH - underWay)
     this.starting.wakeBatch(() => places-- > 0)
     if (this.starting.size > 0) this.ensureNextTurn()
   }

@@ -22,8 +22,8 @@ export class Frees {
     return this.unshownBytes >= WORTH_SHOWING_BYTES
   }
 
-  /** The number of the latest work that is not a free, given that of the latest of all. */
-  skipBackFrom(submitted: number): number {
+  /** The number of the latest work that is not a free. `submitted` is the number of the stream's latest work of any kind. */
+  latestOtherWork(submitted: number): number {
     return submitted === this.latestSequence ? this.beforeRun : submitted
   }
 

@@ -60,7 +60,7 @@ export class StreamImpl extends ContextResource {
   get isKnownIdle(): boolean {
     const { frees, progress } = this
     if (this.mayHaveForeignWork || frees.areWorthShowing) return false
-    return progress.hasRun(frees.skipBackFrom(progress.submitted))
+    return progress.hasRun(frees.latestOtherWork(progress.submitted))
   }
 
   /**

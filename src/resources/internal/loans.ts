@@ -12,9 +12,9 @@ type Lend = <A, E, R>(argument: string, call: () => Effect.Effect<A, E, R>) => E
 const lendFrom =
   (loan: Loan): Lend =>
   (argument, call) => {
-    loan.isInUse = true
+    loan.mayHaveNativeIo = true
     return Effect.map(returnedEffect(argument, call()), (value) => {
-      loan.isInUse = false
+      loan.mayHaveNativeIo = false
       return value
     })
   }

@@ -17,7 +17,6 @@ export const atStartOfRequest = <A, E, R>(
   if (!(context instanceof ContextImpl) || routeOf(caller)?.stream?.transient === true) return step()
   const { pacer } = context.core
   if (pacer.mayStartNow()) return step()
-  // A fiber that is interrupted keeps its place in the queue, and ignores the call.
-  const turn = callback<void>((resume) => pacer.whenMayStart(() => resume(Exit.void)))
+  const turn = callback<void>((resume) => Effect.sync(pacer.whenMayStart(() => resume(Exit.void))))
   return Effect.flatMap(turn, step)
 }

@@ -41,8 +41,13 @@ export interface Adapter<C = Caller> {
   /** A third of the cost of `updateServices` under Effect 3. Call it under a mask that also puts the old ones back. */
   readonly setServices: (caller: C, services: Context<never>) => void
 
-  /** Waits for a callback. The fiber never goes on inside the call to `resume`, so the caller's step stays whole. */
-  readonly callback: <A, E = never>(register: (resume: (result: Effect<A, E>) => void) => void) => Effect<A, E>
+  /**
+   * Waits for a callback. The fiber never goes on inside the call to `resume`, so the caller's step stays whole. If
+   * `register` gives an effect, that runs on interruption.
+   */
+  readonly callback: <A, E = never>(
+    register: (resume: (result: Effect<A, E>) => void) => void | Effect<void>
+  ) => Effect<A, E>
   /** Forks a fiber that outlives its parent. */
   readonly forkDetached: <A, E, R>(effect: Effect<A, E, R>) => Effect<Fiber<A, E>, never, R>
   /** Gives a function that runs an effect with this fiber's logger and services, though the fiber may be long gone. */
