@@ -20,7 +20,7 @@ import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { inScope } from "./internal/lifetime.js"
 import { servicesFor } from "./internal/services.js"
 import { returnedEffect } from "./internal/userEffect.js"
-import { givenStream } from "./pipeline/routing.js"
+import { assertStream } from "./pipeline/routing.js"
 
 export { isolated, use } from "./pipeline/routing.js"
 
@@ -51,7 +51,7 @@ export const ring =
     unwrapScoped(
       Effect.gen(function* () {
         const depth = yield* attempt(() => {
-          givenStream(items)
+          assertStream(items)
           return integer("depth", checkStages(options).depth ?? DEFAULT_DEPTH, 1, MAX_DEPTH)
         })
         const free = yield* Queue.bounded<readonly [CudaStream.CudaStream, S]>(depth)

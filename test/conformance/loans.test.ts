@@ -159,7 +159,7 @@ conformance("a loan", ({ test }) => {
       const released = yield* Effect.scoped(DeviceBuffer.make("i32", 4))
       yield* refuses(PinnedBuffer.withTemporary("i32", -1, never), "length")
       yield* refuses(
-        DeviceBuffer.uploadWith(
+        DeviceBuffer.uploadWith<"i32", void, never, never>(
           buffer,
           untyped(() => 1)
         ),

@@ -96,7 +96,7 @@ describe("a request", () => {
     Effect.gen(function* () {
       const brief = CudaStream.isolated(Effect.scoped(DeviceBuffer.make("i32", 1)))
       yield* brief
-      const crowd = Effect.flatMap(forkAll(Array(2000).fill(brief)), Fiber.join)
+      const crowd = Effect.flatMap(forkAll(Array.from({ length: 2000 }, () => brief)), Fiber.join)
       expect((yield* callsIn(crowd, /StreamCreate/)).length).toBeLessThan(300)
     }))
 })
@@ -151,9 +151,13 @@ describe("the memory kept for loans", () => {
 })
 
 describe("memory that waits for an idle device", () => {
+  const keepDeviceBusy = Effect.gen(function* () {
+    yield* Effect.asVoid(stall(yield* loadKernels, yield* CudaStream.make()))
+  })
+
   test("is unlocked anyway once there is more than 512 MiB", () =>
     Effect.gen(function* () {
-      yield* stall(yield* loadKernels, yield* CudaStream.make())
+      yield* keepDeviceBusy
       const pinAndRelease = Effect.andThen(Effect.scoped(PinnedBuffer.make("u8", 200 * MIB)), MockDriver.leaks)
       expect(yield* callsIn(Effect.replicateEffect(pinAndRelease, 2), /Unregister/)).toHaveLength(0)
       expect(yield* callsIn(pinAndRelease, /Unregister/)).toHaveLength(3)
@@ -161,7 +165,7 @@ describe("memory that waits for an idle device", () => {
 
   test("does not hold up a scope, or another context's closing", () =>
     Effect.gen(function* () {
-      yield* stall(yield* loadKernels, yield* CudaStream.make())
+      yield* keepDeviceBusy
       const { device } = yield* CudaContext.CudaContext
       const pin = Effect.andThen(Effect.scoped(PinnedBuffer.make("u8", 1)), borrow(1))
       const elsewhere = Effect.scoped(

@@ -13,9 +13,8 @@ import { attempt } from "../internal/bridge.js"
 import { addStreamToRoute, isCapturing } from "../internal/services.js"
 import { acquireInScope } from "../internal/sharedFinalizer.js"
 
-export const givenStream = <A, E, R>(items: Stream.Stream<A, E, R>): Stream.Stream<A, E, R> => {
-  if (isStream(items)) return items
-  throw mustBe("items", "a Stream", items)
+export const assertStream = (items: unknown): void => {
+  if (!isStream(items)) throw mustBe("items", "a Stream", items)
 }
 
 type Used<A, E, R> = Stream.Stream<A, E | InvalidArgument | ResourceReleased, R>
@@ -31,7 +30,8 @@ export const use: {
   Stream.unwrap(
     attempt<Stream.Stream<A, E, R>, InvalidArgument | ResourceReleased>(() => {
       streamOf(stream).assertLive()
-      return updateStreamServices(givenStream(items), (services) => addStreamToRoute(services, streamOf(stream)))
+      assertStream(items)
+      return updateStreamServices(items, (services) => addStreamToRoute(services, streamOf(stream)))
     })
   )
 )
@@ -50,7 +50,10 @@ export const isolated = <A, E, R>(
 ): Stream.Stream<A, E | ResourceError, R | CudaContext> =>
   unwrapScoped(
     Effect.gen(function* () {
-      yield* attempt(() => [givenStream(items), knownOptions("options", options, { priority: true })])
+      yield* attempt(() => {
+        assertStream(items)
+        knownOptions("options", options, { priority: true })
+      })
       // A graph's work has no streams of its own.
       if (yield* isCapturing) return items
       const stream = yield* acquireInScope((context) => createStream(context, options))
