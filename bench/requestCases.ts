@@ -54,9 +54,13 @@ const lent = (size: number) =>
   requests("request-lent", `${sizeName(size)} request, lent`, size, quickerThan("CuPy"), quickerThan("PyTorch"))
 
 const neighbours = solo("neighbours", async (session) => {
-  const { requests: counts, slowest } = await afresh(libraryCommand("neighbours.js", session), fewer(session), 30)
+  const {
+    later,
+    requests: counts,
+    slowest
+  } = await afresh(libraryCommand("neighbours.js", session), fewer(session), 30)
   const rows = [own("slowest request beside pinning and new streams", "ms", slowest, worstAtMost(10))]
-  return { rows: [...rows, own("  out of", "requests", counts)] }
+  return { rows: [...rows, own("  leaving out the first", "ms", later), own("  out of", "requests", counts)] }
 })
 
 export const requestCases: ReadonlyArray<Case> = [

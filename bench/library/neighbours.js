@@ -57,4 +57,4 @@ const program = Effect.gen(function* () {
 })
 
 const times = await Effect.runPromise(Effect.provide(Effect.scoped(program), Gpu))
-reply({ series: { slowest: [Math.max(...times)], requests: [times.length] } })
+reply({ series: { slowest: [Math.max(...times)], later: [Math.max(...times.slice(1))], requests: [times.length] } })

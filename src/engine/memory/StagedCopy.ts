@@ -33,6 +33,7 @@ const pieceIn = (slot: Slot, offset: number, wanted: number): Piece => ({
 export class StagedCopy {
   private readonly core: Core
   private readonly copier: HostCopier | undefined
+  private threadsAreReady = false
   private sharedBytes = MIN_SHARED_PIECE_BYTES
 
   constructor(
@@ -50,7 +51,7 @@ export class StagedCopy {
     const stream = directStreamFor(this.route, this.core)
     if (bytes === 0 || stream === undefined || !usage.isUnclaimed(this.direction === "up" || isVariable))
       return undefined
-    this.copier?.warm(bytes)
+    this.warmThreads()
     const slot = this.core.staging.takeNow(stream, bytes)
     return slot && { slot, offset: 0, bytes }
   }
@@ -110,7 +111,7 @@ export class StagedCopy {
     if (array.byteLength < buffer.byteLength) {
       throw new ArgumentError("array", "was detached or shrunk during the copy. Leave it alone until the effect ends")
     }
-    if (this.copier === undefined || bytes < PARALLEL_BYTES) {
+    if (this.copier === undefined || !this.threadsAreReady || bytes < PARALLEL_BYTES) {
       const part = new Uint8Array(array.buffer, array.byteOffset + offset, bytes)
       return direction === "up" ? library.heap.write(slot.address, part) : library.heap.read(slot.address, part)
     }
@@ -132,8 +133,12 @@ export class StagedCopy {
     this.sharedBytes = Math.max(MIN_SHARED_PIECE_BYTES, Math.floor(fitting / 2 ** 20) * 2 ** 20)
   }
 
+  private warmThreads(): void {
+    this.threadsAreReady = this.copier?.warm(this.buffer.byteLength) === true
+  }
+
   private bytesWantedAt(offset: number): number {
-    const parallel = this.copier?.warm(this.buffer.byteLength) === true
-    return Math.min(this.buffer.byteLength - offset, parallel ? this.sharedBytes : SERIAL_PIECE_BYTES)
+    this.warmThreads()
+    return Math.min(this.buffer.byteLength - offset, this.threadsAreReady ? this.sharedBytes : SERIAL_PIECE_BYTES)
   }
 }
