@@ -23,12 +23,14 @@ const alsoPublic = [
   "native/cuda/deviceAttributes",
   "native/cuda/signatures",
   "native/ffi/signature",
+  "resources/buffer/transfers",
   "resources/context/current",
   "resources/context/settings",
   "resources/internal/adapter/types",
   "resources/kernel/attributes",
   "resources/kernel/fromSource",
-  "resources/kernel/get"
+  "resources/kernel/get",
+  "resources/pipeline/routing"
 ].map((name) => `dist/${name}.d.ts`)
 
 const entries = Object.entries(manifest.exports).filter(([, file]) => file.endsWith(".js"))

@@ -25,7 +25,10 @@ const isTraced = (buffer: unknown, host: unknown): boolean =>
 const tracedIfSlow = <A>(name: string, buffer: DeviceBuffer, host: unknown, effect: Effect.Effect<A, ResourceError>) =>
   isTraced(buffer, host) ? traced(name, { bytes: buffer.byteLength })(effect) : effect
 
-/** The whole of a small upload in one step. It gives false, having done nothing, if `upload` is needed. */
+/**
+ * The whole of a small upload in one step. It gives false, having done nothing, if `upload` is needed.
+ * @internal
+ */
 export const tryUploadNow = (caller: Caller, buffer: DeviceRange, array: unknown): boolean =>
   !isTraced(buffer, array) && HostCopy.tryUploadNow(routeOf(caller), buffer, array)
 

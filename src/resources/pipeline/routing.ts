@@ -13,6 +13,7 @@ import { attempt } from "../internal/bridge.js"
 import { addStreamToRoute, isCapturing } from "../internal/services.js"
 import { acquireInScope } from "../internal/sharedFinalizer.js"
 
+/** @internal */
 export const assertStream = (items: unknown): void => {
   if (!isStream(items)) throw mustBe("items", "a Stream", items)
 }
