@@ -127,8 +127,8 @@ export const launch = (graph: CudaGraph): Effect.Effect<void, ResourceError> =>
 
 /**
  * Replaces the graph's work with that of another effect. When only arguments and sizes differ, just those nodes are
- * changed. A parallel graph stays parallel. Replays that are already queued are
- * not affected, and if the effect fails the graph stays as it was.
+ * changed. A parallel graph stays parallel. Replays that are already queued are not affected, and if the effect fails
+ * the graph stays as it was.
  */
 export const update = <E, R>(
   graph: CudaGraph,

@@ -22,7 +22,7 @@ export interface PinnedBuffer<out T extends ElementType = ElementType> extends P
   /** In elements. */
   readonly length: number
   readonly byteLength: number
-  /** The memory itself, as a view into a larger `buffer`. That of `make` keeps its contents past its scope. */
+  /** The memory itself, as a view into a larger `buffer`. If it is from `make`, it keeps its contents past its scope. */
   readonly array: OwnArray<T>
 }
 

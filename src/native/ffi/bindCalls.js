@@ -77,7 +77,7 @@ const withOutCells = (koffi, call, kinds) => {
     else out[0] = cell.getFloat64(0, true)
     cell.setFloat64(0, 0)
   }
-  // The calls that every request makes have one of these two forms. Spreading a list would triple their cost.
+  // The calls that every request makes have one of these two forms. Spreading a list of arguments is slower.
   if (position === 1 && kinds.length === 2) {
     return (first, out) => {
       const status = inner(first, address)

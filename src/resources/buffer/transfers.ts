@@ -96,7 +96,8 @@ export const uploadWith = <T extends ElementType, A, E, R>(
 
 /**
  * Waits for the work that writes the buffer, and lends `read` its contents in page-locked memory. That saves
- * `download`'s copy on the host, and its new array. The array is a view into a larger `buffer`. See `PinnedBuffer.withTemporary` for the rules of a loan.
+ * `download`'s copy on the host, and its new array. The array is a view into a larger `buffer`.
+ * See `PinnedBuffer.withTemporary` for the rules of a loan.
  *
  * ```ts
  * const png = yield* DeviceBuffer.downloadWith(pixels, (array) => Effect.sync(() => encode(array)))

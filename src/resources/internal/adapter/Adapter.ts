@@ -38,7 +38,7 @@ export interface Adapter<C = Caller> {
     effect: Effect<A, E, R>,
     f: (services: Context<R>) => Context<R>
   ) => Effect<A, E, R>
-  /** A third of the cost of `updateServices` under Effect 3. Call it under a mask that also puts the old ones back. */
+  /** Cheaper than `updateServices` under Effect 3. Call it under a mask that also puts the old ones back. */
   readonly setServices: (caller: C, services: Context<never>) => void
 
   /**
