@@ -1,16 +1,20 @@
+import { execFileSync } from "node:child_process"
 import { symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { setFlagsFromString } from "node:v8"
 import { runInThisContext } from "node:vm"
-import { expect, it } from "vitest"
+import { expect, expectTypeOf, it } from "vitest"
 import { Status } from "../../src/errors/status.js"
 import type { Backend } from "../../src/native/Backend.js"
 import { cuda } from "../../src/native/cuda/descriptor.js"
 import { type CallArgs, type CallName, signatures } from "../../src/native/cuda/signatures.js"
+import { bindCalls } from "../../src/native/ffi/bindCalls.js"
 import { LibraryLoadError } from "../../src/native/ffi/LibraryLoadError.js"
 import { openSharedLibrary } from "../../src/native/ffi/sharedLibrary.js"
-import type { Out } from "../../src/native/ffi/signature.js"
+import type { Id, Out } from "../../src/native/ffi/signature.js"
 import { allCalls } from "../support/allCalls.js"
+import { scratch } from "../support/nvrtc.js"
+import { describeWith, findCompiler } from "../support/toolkit.js"
 import { backendFor, describeFake, lastCall } from "./fakeDriver.js"
 
 type Caller = <N extends CallName>(name: N, ...args: CallArgs<N>) => Promise<number>
@@ -163,5 +167,45 @@ describeFake("a loaded library", ({ build, directory }) => {
     expect(library?.path).toBe(real)
     expect(tried.map(({ path }) => path)).toEqual([absent, wrong, stub])
     expect((await openSharedLibrary([stub, absent], "cuInit", cuda.abi.stubPath)).library?.path).toBe(stub)
+  })
+})
+
+describeWith("a call that returns no status", { cc: findCompiler() }, ({ cc }) => {
+  const source = `
+    static unsigned long long kept;
+    const char *describe(int code) { return code == 0 ? 0 : "naïve"; }
+    void keep(unsigned long long id) { kept = id; }
+    unsigned long long next(void) { return kept + 1; }
+    int status(void) { return -3; }`
+  const calls = { describe: ["int"], keep: ["id"], next: [], status: [], absentText: [], absentId: [] } as const
+  const results = { describe: "string", keep: "void", next: "id", absentText: "string", absentId: "id" } as const
+
+  const open = async () => {
+    const file = scratch()("libresults.so")
+    execFileSync(cc, ["-shared", "-fPIC", "-o", file, "-x", "c", "-"], { input: source })
+    const { library } = await openSharedLibrary([file], "status")
+    return bindCalls(library!, { calls, results, slowCalls: [], landmark: "status", statuses: {}, absentCallStatus: 9 })
+  }
+
+  it("gives a string, which is empty for NULL, beside calls that give a status", async () => {
+    const api = await open()
+    expect([api.describe(1), api.describe(0), api.status()]).toEqual(["naïve", "", -3])
+    expectTypeOf(api.describe).returns.toEqualTypeOf<string>()
+    expectTypeOf(api.status).returns.toEqualTypeOf<number>()
+  })
+
+  it("takes and gives all 64 bits of an id", async () => {
+    const api = await open()
+    api.keep(2n ** 64n - 3n)
+    api.keep(api.next())
+    expect(api.next()).toBe(2n ** 64n - 1n)
+    api.keep(4)
+    expect(api.next()).toBe(5)
+    expectTypeOf(api.next).returns.toEqualTypeOf<Id>()
+  })
+
+  it("gives an empty result, not a status, if the library lacks it", async () => {
+    const api = await open()
+    expect([api.absentText(), api.absentId()]).toEqual(["", 0])
   })
 })

@@ -1,9 +1,18 @@
 import type { Script } from "./script.js"
-import type { Signatures } from "./signature.js"
+import type { OnlyStatuses, Results, Signatures } from "./signature.js"
 
 /** A library's C interface. It is plain data, so it can be sent to the thread or process that makes the calls. */
-export interface Abi<Calls extends Signatures = Signatures, Slow extends string = string> {
+export interface Abi<
+  Calls extends Signatures = Signatures,
+  Slow extends string = string,
+  Others extends Results = OnlyStatuses
+> {
   readonly calls: Calls
+  /**
+   * The calls that return something other than a status. Make them through `api`, since `offload` gives a status. One
+   * that the installed version does not export returns an empty string, an id of 0, or nothing.
+   */
+  readonly results?: Others
   /** The calls that can block. The type of a loaded library's `api` leaves them out, so only `offload` makes them. */
   readonly slowCalls: ReadonlyArray<Slow>
   /** A symbol that every version of the library exports. A file without it is some other library. */
@@ -17,8 +26,13 @@ export interface Abi<Calls extends Signatures = Signatures, Slow extends string 
 }
 
 /** All that this package knows about one native library. `Search` is what decides where the library is looked for. */
-export interface Descriptor<Calls extends Signatures, Slow extends string, Search> {
-  readonly abi: Abi<Calls, Slow>
+export interface Descriptor<
+  Calls extends Signatures,
+  Slow extends string,
+  Search,
+  Others extends Results = OnlyStatuses
+> {
+  readonly abi: Abi<Calls, Slow, Others>
   /** Where the library may be, best first. A bare name is found by the system's loader. */
   readonly candidates: (search: Search) => Promise<ReadonlyArray<string>>
   /** The script of the thread that takes the library's slow calls. */

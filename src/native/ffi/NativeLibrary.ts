@@ -5,16 +5,20 @@ import { bindHostHeap, type HostHeap } from "./hostHeap.js"
 import { failedSearch, LibraryLoadError, ThreadError } from "./LibraryLoadError.js"
 import { LibraryThread } from "./LibraryThread.js"
 import { exportsSymbol, messageOf, openSharedLibrary, type SharedLibrary, useKoffiAddon } from "./sharedLibrary.js"
-import type { Api, Arguments, Signatures } from "./signature.js"
+import type { Api, Arguments, OnlyStatuses, Results, Signatures } from "./signature.js"
 import { type AtThreadEnd, bindAtThreadEnd } from "./threadEnd.js"
 import { warmUpMessagePorts } from "./threads.js"
 import { afterTimers } from "./turn.js"
 
 /** A library that this thread can call. Loading the same file again on the same thread gives the same object. */
-export interface LoadedLibrary<Calls extends Signatures, Slow extends string = never> {
+export interface LoadedLibrary<
+  Calls extends Signatures,
+  Slow extends string = never,
+  Others extends Results = OnlyStatuses
+> {
   readonly path: string
   /** The quick calls. A slow one goes through `offload`. */
-  readonly api: Omit<Api<Calls>, Slow>
+  readonly api: Omit<Api<Calls, Others>, Slow>
   /** Whether the installed version exports the call. */
   has(name: keyof Calls & string): boolean
   /** The address of the buffer's first byte. It does not keep the buffer alive. */
@@ -26,7 +30,10 @@ export interface LoadedLibrary<Calls extends Signatures, Slow extends string = n
 /** This thread's libraries, by interface and then by real path. */
 const loaded = new Map<object, Map<string, unknown>>()
 
-const bind = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Calls>): LoadedLibrary<Calls> => {
+const bind = <Calls extends Signatures, Others extends Results>(
+  shared: SharedLibrary,
+  abi: Abi<Calls, string, Others>
+): LoadedLibrary<Calls, never, Others> => {
   const exported = new Map<string, boolean>()
   return {
     path: shared.path,
@@ -41,20 +48,28 @@ const bind = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Calls>):
   }
 }
 
-const bindOnce = <Calls extends Signatures>(shared: SharedLibrary, abi: Abi<Calls>): LoadedLibrary<Calls> => {
+const bindOnce = <Calls extends Signatures, Others extends Results>(
+  shared: SharedLibrary,
+  abi: Abi<Calls, string, Others>
+): LoadedLibrary<Calls, never, Others> => {
   const byPath = loaded.get(abi) ?? new Map<string, unknown>()
   loaded.set(abi, byPath)
   if (!byPath.has(shared.path)) byPath.set(shared.path, bind(shared, abi))
-  return byPath.get(shared.path) as LoadedLibrary<Calls>
+  return byPath.get(shared.path) as LoadedLibrary<Calls, never, Others>
 }
 
-export class NativeLibrary<Calls extends Signatures, Slow extends string, Search> {
+export class NativeLibrary<
+  Calls extends Signatures,
+  Slow extends string,
+  Search,
+  Others extends Results = OnlyStatuses
+> {
   readonly thread: LibraryThread
-  private loading: Promise<LoadedLibrary<Calls, Slow>> | undefined
+  private loading: Promise<LoadedLibrary<Calls, Slow, Others>> | undefined
 
   /** `scriptData` joins the `workerData` of the library's thread. */
   constructor(
-    private readonly descriptor: Descriptor<Calls, Slow, Search>,
+    private readonly descriptor: Descriptor<Calls, Slow, Search, Others>,
     private readonly search: Search,
     scriptData?: object
   ) {
@@ -62,7 +77,7 @@ export class NativeLibrary<Calls extends Signatures, Slow extends string, Search
   }
 
   /** Never blocks the event loop. Success is remembered; a failure, a `LibraryLoadError`, is not. */
-  load(): Promise<LoadedLibrary<Calls, Slow>> {
+  load(): Promise<LoadedLibrary<Calls, Slow, Others>> {
     this.loading ??= this.open().catch((error: unknown) => {
       this.loading = undefined
       throw error
@@ -84,7 +99,7 @@ export class NativeLibrary<Calls extends Signatures, Slow extends string, Search
   }
 
   /** Each step runs for the first time and takes a millisecond or so, so timers get a turn between any two. */
-  private async open(): Promise<LoadedLibrary<Calls, Slow>> {
+  private async open(): Promise<LoadedLibrary<Calls, Slow, Others>> {
     const { abi } = this.descriptor
     const candidates = await this.descriptor.candidates(this.search)
     await afterTimers()

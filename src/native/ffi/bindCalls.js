@@ -5,8 +5,9 @@ import { undisturbed } from "./termination.js"
 
 /** @import { Abi } from "./Descriptor.js" */
 /** @import { Koffi, SharedLibrary } from "./sharedLibrary.js" */
-/** @import { Api, Arguments, FieldKind, Kind, Out, Representation, Signatures } from "./signature.js" */
+/** @import { Api, Arguments, FieldKind, Kind, OnlyStatuses, Out, Representation, Results, Returned, Signatures } from "./signature.js" */
 /** @typedef {(...args: Array<unknown>) => number} Call */
+/** @typedef {(...args: Array<unknown>) => unknown} AnyCall A call with a status or any other result. */
 
 const TWO_32 = 2 ** 32
 
@@ -21,6 +22,7 @@ const koffiTypes = {
   u16: "uint16",
   u64: "uint64",
   i64: "int64",
+  id: "uint64",
   float: "float",
   double: "double",
   handle: "int64",
@@ -34,6 +36,16 @@ const koffiTypes = {
   "float*": "int64",
   "double*": "int64",
   "handle*": "int64"
+}
+
+/**
+ * For each kind of result, koffi's type, and what a call returns if the library does not export it.
+ * @type {{ readonly [K in keyof Returned]: { type: string, absent: Returned[K] } }}
+ */
+const resultKinds = {
+  string: { type: "str", absent: "" },
+  id: { type: "uint64", absent: 0 },
+  void: { type: "void", absent: undefined }
 }
 
 /**
@@ -55,9 +67,9 @@ export const isOut = (kind) => typeof kind === "string" && kind.endsWith("*")
  * Gives the library 8-byte cells of our own to write results into, and copies them to the caller's arrays. That is
  * several times faster than koffi's conversion of an array, and never yields a BigInt.
  * @param {Koffi} koffi
- * @param {Call} call
+ * @param {AnyCall} call
  * @param {ReadonlyArray<Kind>} kinds
- * @returns {Call}
+ * @returns {AnyCall}
  */
 const withOutCells = (koffi, call, kinds) => {
   const position = kinds.findIndex(isOut)
@@ -114,33 +126,52 @@ export const addressOf = (koffi, buffer) =>
  * @param {SharedLibrary} library
  * @param {string} name
  * @param {ReadonlyArray<Kind>} kinds
+ * @param {string} [resultType] koffi's type for the result. The default is that of a status.
  */
-const declare = ({ handle, koffi }, name, kinds) => {
+const declare = ({ handle, koffi }, name, kinds, resultType = "int32") => {
   const types = kinds.map((kind) => koffiTypeOf(koffi, kind))
-  return handle.func(name, "int32", types)
+  return handle.func(name, resultType, types)
+}
+
+/**
+ * Binds a call that returns something other than a status.
+ * @param {SharedLibrary} library
+ * @param {string} name
+ * @param {ReadonlyArray<Kind>} kinds
+ * @param {keyof Returned} result
+ * @returns {AnyCall}
+ */
+const bindWithResult = (library, name, kinds, result) => {
+  const { absent, type } = resultKinds[result]
+  if (!exportsSymbol(library.handle, name)) return () => absent
+  const call = withOutCells(library.koffi, declare(library, name, kinds, type), kinds)
+  return result === "string" ? (...args) => call(...args) ?? "" : call
 }
 
 /**
  * An object with a function for each call of the library. Each binds its symbol at first use and replaces itself, so
  * call it as `api.name(...)`: one that was taken off the object earlier still works, through an extra call.
  * @template {Signatures} Calls
+ * @template {Results} [Others=OnlyStatuses]
  * @param {SharedLibrary} library
- * @param {Abi<Calls>} abi
- * @returns {Api<Calls>}
+ * @param {Abi<Calls, string, Others>} abi
+ * @returns {Api<Calls, Others>}
  */
-export const bindCalls = (library, { absentCallStatus, calls }) => {
-  /** @type {(name: string, kinds: ReadonlyArray<Kind>) => Call} */
+export const bindCalls = (library, { absentCallStatus, calls, results }) => {
+  /** @type {(name: string, kinds: ReadonlyArray<Kind>) => AnyCall} */
   const bind = (name, kinds) => {
+    const result = results?.[name]
+    if (result !== undefined) return bindWithResult(library, name, kinds, result)
     if (!exportsSymbol(library.handle, name)) return () => absentCallStatus
     return withOutCells(library.koffi, declare(library, name, kinds), kinds)
   }
   // Assigning this many computed keys one by one would turn the object into a hash table. `fromEntries` does not.
-  /** @type {Record<string, Call>} */
+  /** @type {Record<string, AnyCall>} */
   const api = Object.fromEntries(
     Object.entries(calls).map(([name, kinds]) => {
-      /** @type {Call | undefined} */
+      /** @type {AnyCall | undefined} */
       let bound
-      /** @type {Call} */
+      /** @type {AnyCall} */
       const first = (...args) => {
         bound ??= api[name] = undisturbed(() => bind(name, kinds))
         return bound(...args)
@@ -148,7 +179,7 @@ export const bindCalls = (library, { absentCallStatus, calls }) => {
       return [name, first]
     })
   )
-  return /** @type {Api<Calls>} */ (/** @type {unknown} */ (api))
+  return /** @type {Api<Calls, Others>} */ (/** @type {unknown} */ (api))
 }
 
 /**
