@@ -19,7 +19,7 @@ export interface Naming {
 }
 
 /** The major version in a library's file name, or NaN. */
-export const majorInName = (file: string): number => Number(/(?:\.so\.|64_)(\d\d)/.exec(basename(file))?.[1])
+export const majorInName = (file: string): number => Number(/(?:\.so\.|64_)(\d\d?)/.exec(basename(file))?.[1])
 
 /** A relative entry would load native code from the working directory. */
 export const pathList = (value: string | undefined): Array<string> =>
