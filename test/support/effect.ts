@@ -113,6 +113,26 @@ export const repeatForever: <A>(effect: Effect.Effect<A>) => Installed.Stream.St
   ? api.Stream.repeatEffect
   : api.Stream.fromEffectRepeat
 
+/** Makes the tracer the current one, as an application's tracing Layer does. */
+export const tracerLayer = (tracer: Installed.Tracer.Tracer): Layer.Layer<never> =>
+  isEffect3 ? api.Layer.setTracer(tracer) : api.Layer.succeed(api.Tracer.Tracer, tracer)
+
+/** A tracer like `inner`, which also collects its spans, and counts the steps that fibers run through its `context`. */
+export const recordingTracer = (inner: Installed.Tracer.Tracer) => {
+  const seen = { spans: [] as Array<Installed.Tracer.Span>, steps: 0 }
+  const tracer: Installed.Tracer.Tracer = api.Tracer.make({
+    span(...args: Array<unknown>) {
+      seen.spans.push(Reflect.apply(Reflect.get(inner, "span"), inner, args))
+      return seen.spans.at(-1)
+    },
+    context(step: typeof api, fiber: unknown) {
+      seen.steps++
+      return isEffect3 ? step() : step["~effect/Effect/evaluate"](fiber)
+    }
+  })
+  return { seen, tracer }
+}
+
 /** Runs an effect and gives the names of the spans that it started. */
 export const spansOf = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
   Effect.gen(function* () {

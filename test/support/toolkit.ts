@@ -23,6 +23,7 @@ const toolkitRoots = (): Array<string> =>
     env["CUDA_PATH"],
     env["CONDA_PREFIX"],
     env["CUBLAS_HEADERS_HOME"],
+    env["NVTX_HOME"],
     ...onPath("nvcc").map((nvcc) => dirname(dirname(realpathSync(nvcc)))),
     ...entries("/usr/local")
       .filter((name) => name.startsWith("cuda"))

@@ -9,7 +9,7 @@ export interface Abi<
 > {
   readonly calls: Calls
   /**
-   * The calls that return something other than a status. Make them through `api`, since `offload` gives a status. One
+   * The calls that return something other than a status. Only `api` gives their result, and `offload` does not. One
    * that the installed version does not export returns an empty string, an id of 0, or nothing.
    */
   readonly results?: Others

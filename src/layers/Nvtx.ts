@@ -1,0 +1,78 @@
+/** Effect's spans as NVTX ranges, which Nsight Systems and Nsight Compute show beside the GPU's work. */
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import type { Span } from "effect/Tracer"
+import { localPath } from "../compiler/localPath.js"
+import { knownOptions, mustBe } from "../errors/validate.js"
+import { messageOf } from "../native/ffi/sharedLibrary.js"
+import { loadNvtx, type StartRange } from "../native/nvtx/index.js"
+import { catchAll, configString, scopedLayer } from "../resources/internal/adapter/index.js"
+import { keepTracer, provideTracer, watchingSpans } from "../resources/internal/adapter/tracer.js"
+import { attempt } from "../resources/internal/bridge.js"
+
+/**
+ * Where NVTX is.
+ *
+ * ```ts
+ * const options: Nvtx.Options = { library: "/usr/local/cuda" }
+ * ```
+ */
+export interface Options {
+  /**
+   * The file of NVTX, or a folder that it is installed in, which is then the only place tried. The default is
+   * `EFFECT_CUDA_NVTX`, and without that, a search of the usual places.
+   */
+  readonly library?: string | URL | undefined
+}
+
+const namedLocation = (options: Options): string | undefined => {
+  const { library = "" } = knownOptions("options", options, { library: true })
+  const path = localPath(library)
+  if (path === undefined && library !== "") throw mustBe("library", "a path or a file: URL", library)
+  return path
+}
+
+const configuredLocation = Effect.orElseSucceed(configString("EFFECT_CUDA_NVTX"), () => "")
+
+/** Tracers know their spans by identity and by class, so the span stays the same object, and only its `end` changes. */
+const addRange = (span: Span, startRange: StartRange): void => {
+  const endSpan = span.end.bind(span)
+  // A caller without types can name a span with anything.
+  const endRange = startRange(String(span.name as unknown))
+  const end: Span["end"] = (...args) => {
+    endRange()
+    endSpan(...args)
+  }
+  const isWatched = Reflect.defineProperty(span, "end", { value: end, configurable: true, writable: true })
+  // A frozen span cannot say when it ends.
+  if (!isWatched) endRange()
+}
+
+const withRanges = (startRange: StartRange) =>
+  Effect.flatMap(Effect.tracer, (inner) => provideTracer(watchingSpans(inner, (span) => addRange(span, startRange))))
+
+/** Most machines have no NVTX, so its absence is worth a warning only if the user said where it is. */
+const withoutRanges = (location: string, reason: string) => {
+  const log = location === "" ? Effect.logDebug : Effect.logWarning
+  return Effect.andThen(log(`effect-cuda could not load NVTX, so a profiler will see no spans: ${reason}`), keepTracer)
+}
+
+/**
+ * Makes every span an NVTX range of the same name. With no NVTX library it does nothing. A bad option is a defect, an
+ * `InvalidArgument`.
+ *
+ * It adds to the tracer that is current when it is built. So provide the application's own tracer to it, and do not
+ * merge the two side by side.
+ *
+ * ```ts
+ * const profiled = program.pipe(Effect.withSpan("request"), Effect.provide(Nvtx.layer()))
+ * const Both = Nvtx.layer().pipe(Layer.provideMerge(Tracing))
+ * ```
+ */
+export const layer = (options: Options = {}): Layer.Layer<never> =>
+  Effect.gen(function* () {
+    const named = yield* Effect.orDie(attempt(() => namedLocation(options)))
+    const location = named ?? (yield* configuredLocation)
+    const load = Effect.tryPromise({ try: () => loadNvtx(location), catch: messageOf })
+    return yield* catchAll(Effect.flatMap(load, withRanges), (reason) => withoutRanges(location, reason))
+  }).pipe(scopedLayer)
