@@ -11,8 +11,7 @@ import { type Excuses, gaps } from "../test/support/gaps.js"
 const excuses: Excuses = {
   "It needs two GPUs": ["cuCtxEnablePeerAccess", "cuCtxDisablePeerAccess", "cuMemPoolSetAccess"],
   "Only a driver before CUDA 12.5, or a wait that failed with no fault, needs it": ["cuCtxSynchronize"],
-  "Only a system that cannot register host memory needs it": ["cuMemHostAlloc", "cuMemFreeHost"],
-  "Only a device with no memory pools needs it": ["cuMemAlloc_v2", "cuMemFree_v2"]
+  "Only a system that cannot register host memory needs it": ["cuMemHostAlloc", "cuMemFreeHost"]
 }
 
 const vitest = await startVitest("test", ["test/conformance"], {

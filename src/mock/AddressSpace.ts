@@ -48,6 +48,8 @@ export type Owner =
   | { readonly kind: "plain" | "variable" | "array"; readonly context: Context }
   /** Page-locked memory that is mapped to the device. A string says why its bytes are gone. */
   | { readonly kind: "host"; readonly context: Context; readonly bytes: () => Uint8Array | string }
+  /** Another machine's memory. `opens` counts the times that the context has opened it and not yet closed it. */
+  | { readonly kind: "imported"; readonly context: Context; readonly source: Allocation; opens: number }
   | { readonly kind: "virtual"; readonly device: Device }
   | { readonly kind: "pool"; readonly pool: MemoryPool }
 
@@ -73,7 +75,8 @@ export class Allocation implements Usable {
   }
 
   get description(): string {
-    return `the ${this.bytes}-byte allocation at ${hex(this.base)} on device ${this.device.ordinal}`
+    const what = this.owner.kind === "imported" ? "import" : "allocation"
+    return `the ${this.bytes}-byte ${what} at ${hex(this.base)} on device ${this.device.ordinal}`
   }
 
   holds(address: number): boolean {
@@ -83,6 +86,7 @@ export class Allocation implements Usable {
   /** Whether any aligned 64 bits of it are a number from `least` to `most`. */
   hasWordBetween(least: number, most: number): boolean {
     const { owner } = this
+    if (owner.kind === "imported") return owner.source.hasWordBetween(least, most)
     const parts =
       owner.kind === "host"
         ? [owner.bytes()]
@@ -100,6 +104,7 @@ export class Allocation implements Usable {
 
   segmentAt(address: number): Segment {
     if (this.owner.kind === "host") return this.hostSegment(this.owner.bytes())
+    if (this.owner.kind === "imported") return this.importedSegment(this.owner.source, address)
     const index = Math.floor((address - this.base) / this.pieceBytes)
     const piece = this.pieces.get(index) ?? POISON
     if (typeof piece !== "number") return piece
@@ -121,11 +126,13 @@ export class Allocation implements Usable {
   }
 
   fill(address: number, bytes: number, word: number): void {
+    const { owner } = this
+    if (owner.kind === "imported") return owner.source.fill(owner.source.base + address - this.base, bytes, word)
     const end = address - this.base + bytes
     for (let offset = address - this.base; offset < end;) {
       const index = Math.floor(offset / this.pieceBytes)
       const length = Math.min(end, (index + 1) * this.pieceBytes) - offset
-      if (length === this.lengthOf(index) && this.owner.kind !== "host") this.pieces.set(index, word)
+      if (length === this.lengthOf(index) && owner.kind !== "host") this.pieces.set(index, word)
       else this.visit(this.base + offset, length, (part) => paint(part, word))
       offset += length
     }
@@ -162,6 +169,13 @@ export class Allocation implements Usable {
     this.hostVisits++
     if (typeof bytes !== "string") return { base: this.base, bytes }
     return refuse(Status.ILLEGAL_ADDRESS, `work used mapped host memory that ${bytes}`)
+  }
+
+  /** The source's own bytes, at this machine's addresses. */
+  private importedSegment(source: Allocation, address: number): Segment {
+    const shift = source.base - this.base
+    const { base, bytes } = source.segmentAt(address + shift)
+    return { base: base - shift, bytes }
   }
 
   private lengthOf(index: number): number {

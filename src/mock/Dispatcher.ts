@@ -3,8 +3,7 @@ import { setImmediate } from "node:timers/promises"
 import { isSticky, Status } from "../errors/status.js"
 import type { Explanation } from "../native/Backend.js"
 import { CaptureMode } from "../native/cuda/constants.js"
-import { type CallName, signatures } from "../native/cuda/signatures.js"
-import type { Representation } from "../native/ffi/signature.js"
+import { type CallArgs, type CallName, IPC_HANDLE_BYTES, signatures } from "../native/cuda/signatures.js"
 import { arrayCalls } from "./calls/arrays.js"
 import type { Calls } from "./calls/Calls.js"
 import { checkBindable, contextCalls } from "./calls/contexts.js"
@@ -14,6 +13,7 @@ import { functionCalls } from "./calls/functions.js"
 import { graphCalls } from "./calls/graphs.js"
 import { greenContextCalls } from "./calls/greenContexts.js"
 import { hostMemoryCalls } from "./calls/hostMemory.js"
+import { ipcCalls } from "./calls/ipc.js"
 import { launchCalls } from "./calls/launch.js"
 import { memoryCalls } from "./calls/memory.js"
 import { moduleCalls } from "./calls/modules.js"
@@ -30,7 +30,7 @@ import type { Planned } from "./validate.js"
 
 /** The kinds of parameter that the driver's calls have. */
 type Kind = (typeof signatures)[CallName][number]
-type Argument = Representation[Kind]
+type Argument = CallArgs<CallName>[number]
 type Arguments = ReadonlyArray<Argument>
 
 const calls: Calls = {
@@ -49,7 +49,8 @@ const calls: Calls = {
   ...arrayCalls,
   ...textureCalls,
   ...virtualMemoryCalls,
-  ...greenContextCalls
+  ...greenContextCalls,
+  ...ipcCalls
 }
 
 const LOG_LENGTH = 20_000
@@ -72,6 +73,7 @@ const since: Partial<Record<CallName, number>> = {
 
 const waitsForGpu = new Set<CallName>([
   "cuMemFree_v2",
+  "cuIpcCloseMemHandle",
   "cuArrayDestroy",
   "cuMemFreeHost",
   "cuMemHostUnregister",
@@ -113,7 +115,7 @@ const integerBelow = (least: number, end: number) => (value: Argument) =>
   typeof value === "number" && Number.isInteger(value) && value >= least && value < end
 
 /** The FFI would wrap any other value without a word. */
-const fits: Record<Kind, (value: Argument) => boolean> = {
+const fitsKind: Record<Kind & string, (value: Argument) => boolean> = {
   int: integerBelow(-(2 ** 31), 2 ** 31),
   uint: integerBelow(0, 2 ** 32),
   u8: integerBelow(0, 2 ** 8),
@@ -130,8 +132,19 @@ const fits: Record<Kind, (value: Argument) => boolean> = {
   "handle*": Array.isArray
 }
 
-const snapshot = (value: Argument): Call["args"][number] =>
-  Array.isArray(value) ? value[0] : value instanceof Uint8Array ? new Uint8Array(value) : value
+/** The only struct that the driver takes by value is an IPC handle. */
+const isIpcHandle = (value: Argument): value is { readonly reserved: Uint8Array } =>
+  typeof value === "object" && "reserved" in value
+
+const fits = (kind: Kind, value: Argument): boolean =>
+  typeof kind === "string" ? fitsKind[kind](value) : isIpcHandle(value) && value.reserved.length === IPC_HANDLE_BYTES
+
+const nameOfKind = (kind: Kind): string => (typeof kind === "string" ? kind : "IPC handle")
+
+const snapshot = (value: Argument): Call["args"][number] => {
+  if (isIpcHandle(value)) return new Uint8Array(value.reserved)
+  return Array.isArray(value) ? value[0] : value instanceof Uint8Array ? new Uint8Array(value) : value
+}
 
 export class Dispatcher {
   failures: Array<Planned> = []
@@ -178,9 +191,10 @@ export class Dispatcher {
     return result
   }
 
-  /** Resolves when the calls already given to the driver thread are done. */
+  /** Call when the Layer closes. It resolves when the calls already given to the driver thread are done. */
   async quiet(): Promise<void> {
     await this.driverThread
+    this.machine.hasExited = true
   }
 
   private blocks(name: CallName, args: Arguments): boolean {
@@ -214,9 +228,13 @@ export class Dispatcher {
     const { machine } = this
     if (!this.has(name)) return Status.CALL_REQUIRES_NEWER_DRIVER
     const kinds: ReadonlyArray<Kind> = signatures[name]
-    const bad = kinds.findIndex((kind, index) => !fits[kind](args[index]!))
+    const bad = kinds.findIndex((kind, index) => !fits(kind, args[index]!))
     if (bad >= 0) {
-      machine.reject("invalid argument", Status.INVALID_VALUE, `was given an argument ${bad} that is no ${kinds[bad]}`)
+      machine.reject(
+        "invalid argument",
+        Status.INVALID_VALUE,
+        `was given an argument ${bad} that is no ${nameOfKind(kinds[bad]!)}`
+      )
     }
     if (!machine.initialized && name !== "cuInit" && name !== "cuDriverGetVersion") return Status.NOT_INITIALIZED
     if (machine.thread !== machine.main) for (const context of machine.thread.stack) checkBindable(machine, context)

@@ -58,6 +58,8 @@ export class Machine {
   /** As the real driver does, it reads their number and depth from the environment. */
   readonly queues = queuesOf(process.env)
   initialized = false
+  /** Whether its Layer has closed. To other machines, that is the end of a process. */
+  hasExited = false
   contextsMade = 0
   streamsMade = 0
   /** The call in progress, and the thread that makes it. */

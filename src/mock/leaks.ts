@@ -1,4 +1,5 @@
 /** Lists what is still live. */
+import type { Owner } from "./AddressSpace.js"
 import { liveContexts } from "./calls/contexts.js"
 import { describeImage } from "./calls/modules.js"
 import type { Machine } from "./Machine.js"
@@ -21,6 +22,9 @@ const nearestKinds = {
 const publicKindOf = (kind: Leak["kind"] | keyof typeof nearestKinds): Leak["kind"] =>
   kind in nearestKinds ? nearestKinds[kind as keyof typeof nearestKinds] : (kind as Leak["kind"])
 
+/** Any other memory is reported as part of what owns it. */
+const isHeldAlone = ({ kind }: Owner): boolean => kind === "plain" || kind === "pool" || kind === "imported"
+
 const leakOf = (handle: number, entity: Entity): Array<Leak> => {
   const { kind } = entity
   if (kind === "function" || kind === "kernel") return []
@@ -41,8 +45,7 @@ export const leaksOf = (machine: Machine): Array<Leak> => {
   }
   for (const [handle, entity] of machine.handles.live) leaks.push(...leakOf(handle, entity))
   for (const { description, device, freed, owner } of machine.memory.live) {
-    // Any other memory is reported as part of what owns it.
-    if ((owner.kind !== "plain" && owner.kind !== "pool") || !releasable(device)) continue
+    if (!isHeldAlone(owner) || !releasable(device)) continue
     leaks.push({ kind: "memory", description: freed ? `${description}, whose free is behind held work` : description })
   }
   for (const { block, bytes, device } of machine.reservations) {

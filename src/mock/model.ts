@@ -162,10 +162,20 @@ export interface Capture {
   invalidated: boolean
 }
 
+/** What an interprocess event and its imports have in common. */
+export interface SharedRecording {
+  /** Undefined until one of them is first recorded. */
+  marks: ReadonlyArray<Mark> | undefined
+  /** Each wakes a machine that has a stream waiting for `marks`. */
+  waiters: Set<() => void>
+}
+
 export interface Event {
   readonly kind: "event"
   readonly context: Context
   readonly timed: boolean
+  /** For an interprocess event. It holds the latest recording, in place of `marks`. */
+  readonly shared?: SharedRecording | undefined
   /** Undefined until it is first recorded. */
   marks: ReadonlyArray<Mark> | undefined
   /** The streams that it was last recorded on. */

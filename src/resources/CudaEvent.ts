@@ -6,6 +6,7 @@ import type { Pipeable } from "effect/Pipeable"
 import type { Scope } from "effect/Scope"
 import type { ContextImpl } from "../engine/context/Context.js"
 import { refuseInCapture } from "../engine/graph/Recording.js"
+import { ShareableEvent } from "../engine/ipc/events.js"
 import type { Task } from "../engine/scheduling/task.js"
 import { EventImpl, eventOf } from "../engine/stream/Event.js"
 import { admittedStream } from "../engine/stream/Route.js"
@@ -18,6 +19,7 @@ import { run } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { inScope } from "./internal/lifetime.js"
 import { routeOf } from "./internal/services.js"
+import { makesShareable } from "./internal/shareable.js"
 import { acquireInScope } from "./internal/sharedFinalizer.js"
 import { givenEffect } from "./internal/userEffect.js"
 
@@ -30,12 +32,14 @@ export interface CudaEvent extends Pipeable, Inspectable {
 }
 
 export interface Options {
-  /** Whether `elapsed` can use it. The default is true; an event without is cheaper to record. */
+  /** Whether `elapsed` can use it. The default is true, except inside `Ipc.shareable`. An event without is cheaper to record. */
   readonly timing?: boolean | undefined
 }
 
-function* create(context: ContextImpl, options: Options): Task<EventImpl> {
-  const timing = Validate.flag("timing", Validate.record("options", options).timing, true)
+function* create(context: ContextImpl, options: Options, isShareable: boolean): Task<EventImpl> {
+  const timing = Validate.flag("timing", Validate.record("options", options).timing, !isShareable)
+  // The driver shares no event that has timing.
+  if (isShareable && !timing) return yield* ShareableEvent.make(context)
   yield* context.ready()
   const raw = context.core.events.create(timing ? EventFlag.default : EventFlag.disableTiming)
   return new EventImpl(context, raw, timing)
@@ -43,7 +47,9 @@ function* create(context: ContextImpl, options: Options): Task<EventImpl> {
 
 /** A new event. Until it is recorded it counts as having happened. */
 export const make = (options: Options = {}): Effect.Effect<CudaEvent, ResourceError, CudaContext | Scope> =>
-  acquireInScope((context) => create(context, options)).pipe(warnOfUnknown("CudaEvent.make", options))
+  acquireInScope((context, caller) => create(context, options, makesShareable(caller))).pipe(
+    warnOfUnknown("CudaEvent.make", options)
+  )
 
 /** Places the event after the work queued so far on the fiber's stream. */
 export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
@@ -97,7 +103,7 @@ export const timed = <A, E, R>(
   // The events get a scope of their own, and the effect keeps the caller's.
   Effect.scopedWith((scope) =>
     Effect.gen(function* () {
-      const [start, end] = yield* inScope(Effect.all([make(), make()]), scope)
+      const [start, end] = yield* inScope(Effect.all([make({ timing: true }), make({ timing: true })]), scope)
       yield* record(start)
       const result = yield* givenEffect(effect)
       yield* record(end)

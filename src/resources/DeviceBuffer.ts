@@ -57,7 +57,7 @@ const scopedBuffer = <T extends ElementType>(
 ): Acquired<T> => Effect.map(acquireInScope(obtain), (allocation) => whole(allocation, type, length))
 
 /** Lets other streams use a new buffer without waiting for the next kernel on the stream that allocated it. */
-const shareable = (allocation: Allocation): Allocation => {
+const readyForOtherStreams = (allocation: Allocation): Allocation => {
   allocation.usage.lastStream?.admission.markBeforeNextLaunch()
   return allocation
 }
@@ -73,12 +73,12 @@ const makeNow = <T extends ElementType>(
   const allocation = allocateNow(contextIn(caller), caller, type, length)
   if (allocation === undefined) return undefined
   group.push(allocation)
-  return whole(shareable(allocation), type, length)
+  return whole(readyForOtherStreams(allocation), type, length)
 }
 
 const makeLater = <T extends ElementType>(type: T, length: number): Acquired<T> =>
   scopedBuffer(type, length, function* (context, caller) {
-    return shareable(yield* allocate(context, caller, type, length))
+    return readyForOtherStreams(yield* allocate(context, caller, type, length))
   })
 
 /** Allocates `length` elements, whose values are whatever the memory last held. */

@@ -3,7 +3,7 @@ import { expect, it } from "vitest"
 import { Status } from "../../src/errors/status.js"
 import * as constants from "../../src/native/cuda/constants.js"
 import { DeviceAttribute } from "../../src/native/cuda/deviceAttributes.js"
-import { signatures } from "../../src/native/cuda/signatures.js"
+import { IPC_HANDLE_BYTES, signatures } from "../../src/native/cuda/signatures.js"
 import { Struct } from "../../src/native/cuda/structs.js"
 import { NvrtcStatus, signatures as nvrtcSignatures } from "../../src/native/nvrtc/signatures.js"
 import { describeWith, findCompiler, findInToolkit } from "../support/toolkit.js"
@@ -12,6 +12,18 @@ import { spellings } from "./headerNames.js"
 
 /** The tables describe this release. An older header may lack some of their entries. */
 const DESCRIBED_VERSION = 13000
+
+/** The only struct that the driver takes by value is an IPC handle, which gets a kind of its own for the compiler. */
+const IPC_HANDLE_KIND = `struct k_ipcHandle {
+  template <class T> static constexpr bool fits = __is_class(T) && sizeof(T) == ${IPC_HANDLE_BYTES};
+};`
+
+const namedKinds = Object.fromEntries(
+  Object.entries(signatures).map(([name, kinds]) => [
+    name,
+    kinds.map((kind) => (typeof kind === "string" ? kind : "ipcHandle"))
+  ])
+)
 
 const plain = (name: string) => name.replaceAll("_", "").toLowerCase()
 
@@ -53,10 +65,10 @@ describeWith(
       const claims = all.filter(({ subject }) => version >= DESCRIBED_VERSION || identifiers.has(subject))
       expect(claims.length).toBeGreaterThan(0)
       // This macro declares every exported version of each call under its own name.
-      return refutedClaims(cc, header, claims, "#define __CUDA_API_VERSION_INTERNAL")
+      return refutedClaims(cc, header, claims, `#define __CUDA_API_VERSION_INTERNAL\n${IPC_HANDLE_KIND}`)
     }
 
-    it("has every signature right", () => expect(refuted(callClaims(signatures))).toEqual([]))
+    it("has every signature right", () => expect(refuted(callClaims(namedKinds))).toEqual([]))
 
     it("has every struct's size and offsets right", () => expect(refuted(structClaims(Struct))).toEqual([]))
 
@@ -98,6 +110,7 @@ describeWith(
           cuMemsetD16Async: ["u64", "u8", "u64", "handle"],
           cuModuleGetFunction: ["handle*", "string", "handle"],
           cuStreamQuery: ["host"],
+          cuIpcCloseMemHandle: ["ipcHandle"],
           cuCtxGetCurrent: ["handle"],
           cuEventElapsedTime: ["int*", "handle", "handle"]
         }),

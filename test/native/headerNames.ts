@@ -58,6 +58,7 @@ export const spellings: Readonly<Record<string, Spelling>> = {
   JitInput: { prefix: "CU_JIT_INPUT_", irregular: { fatbin: "FATBINARY" } },
   StreamFlag: { prefix: "CU_STREAM_" },
   EventFlag: { prefix: "CU_EVENT_" },
+  IpcMemoryFlag: { prefix: "CU_IPC_MEM_" },
   CaptureMode: { prefix: "CU_STREAM_CAPTURE_MODE_" },
   HostRegisterFlag: { prefix: "CU_MEMHOSTREGISTER_" },
   MemoryType: { prefix: "CU_MEMORYTYPE_" },

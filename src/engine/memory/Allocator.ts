@@ -7,6 +7,7 @@ import type { Out } from "../../native/ffi/signature.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
 import { logIfFails } from "../failedReleases.js"
+import { ExportTable } from "../ipc/ExportTable.js"
 import { Job, JobSet } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
 import { admittedStream, type Route, streamFor } from "../stream/Route.js"
@@ -21,6 +22,8 @@ export class Allocator {
   /** Frees of CUDA arrays, which also wait for the device to be idle. */
   readonly arrayFrees = new JobSet()
   readonly finishedFrees: FinishedFrees
+  /** It takes memory only once the context has something to share with other processes. */
+  readonly exportTable: ExportTable
   /** Whether the context has had a growable buffer. From then on, its streams make their calls with it current. */
   hasVirtualMemory = false
   private pool: Pool | undefined = undefined
@@ -29,6 +32,7 @@ export class Allocator {
 
   constructor(private readonly core: Core) {
     this.finishedFrees = new FinishedFrees(core)
+    this.exportTable = new ExportTable(core)
   }
 
   /** The memory is ready for work that the route's stream is given next. */
@@ -95,6 +99,7 @@ export class Allocator {
   *close(): Task<void> {
     if (this.pool !== undefined) yield* this.pool.destroy()
     this.pool = undefined
+    yield* this.exportTable.close()
   }
 
   /** Gives nothing if memory has run out. */

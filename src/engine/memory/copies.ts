@@ -48,6 +48,9 @@ const endsOf = (options: CopyOptions): Ends => {
   )
 }
 
+/** Two imports of one allocation are two resources with one `Usage`. */
+const isSameMemory = (first: Range, second: Range): boolean => first.usage === second.usage
+
 const overlapError = () => new ArgumentError("to", "must not overlap `from`. Copy through a temporary buffer")
 
 const sideOf = (range: Range, pitch: number): Side => ({
@@ -91,7 +94,7 @@ export const copyCommand = (options: CopyOptions): Command => {
   const { from, to } = ends
   assertSameLength("to", to.length, from.length)
   const bytes = from.byteLength
-  if (from.resource === to.resource && Math.abs(from.raw - to.raw) < bytes) throw overlapError()
+  if (isSameMemory(from, to) && Math.abs(from.raw - to.raw) < bytes) throw overlapError()
   const shape = { from: sideOf(from, 0), to: sideOf(to, 0), width: bytes, height: 1 }
   const using = (call: "cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" | "cuMemcpyDtoDAsync_v2") =>
     command(ends, shape, (stream) => stream.enqueue(call, to.raw, from.raw, bytes, stream.raw))
@@ -130,7 +133,7 @@ export const copy2DCommand = (options: Copy2DOptions): Command => {
   }
   const source = side("from", from, options.fromPitch)
   const target = side("to", to, options.toPitch)
-  if (from.resource === to.resource && source.start < target.end && target.start < source.end) {
+  if (isSameMemory(from, to) && source.start < target.end && target.start < source.end) {
     // Rectangles side by side in one matrix interleave without touching.
     const shift = Math.abs(source.start - target.start) % source.pitch
     if (source.pitch !== target.pitch || Math.min(shift, source.pitch - shift) < width * size) throw overlapError()

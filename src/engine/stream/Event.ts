@@ -61,7 +61,7 @@ export class EventImpl extends ContextResource {
   rawFor(core: Core): number {
     if (core.session !== this.core.session) throw new ArgumentError("event", "must be on the same driver")
     if (core !== this.core) this.core.health.exists()
-    this.assertLive()
+    this.assertCanHappen()
     return this.raw
   }
 
@@ -74,6 +74,7 @@ export class EventImpl extends ContextResource {
   /** Whether the latest recording has happened. It fails if the work before it needed work that died. */
   *hasHappened(): Task<boolean> {
     yield* this.ready()
+    this.assertCanHappen()
     if (!this.core.completion.isDone("event", this.raw)) return false
     yield* this.prerequisites.confirm()
     return true
@@ -87,11 +88,16 @@ export class EventImpl extends ContextResource {
     if (point !== undefined) yield* point[0].waits.reach(point[1])
     // Other native code may have recorded it through its handle.
     if (this.ended !== undefined || this.point !== point || core.completion.isDone("event", this.raw)) return
-    yield core.events.until(this.raw, () => this.assertLive())
+    yield core.events.until(this.raw, () => this.assertCanHappen())
   }
 
   override toJSON() {
     return { _id: this._tag, timing: this.timing, released: this.ended !== undefined }
+  }
+
+  /** Throws if it is released, or if it is known that a wait for it would never end. */
+  protected assertCanHappen(): void {
+    this.assertLive()
   }
 
   protected free(): void {

@@ -3,6 +3,7 @@ import { Status } from "../../errors/status.js"
 import { Pool, PoolAttribute } from "../../native/cuda/constants.js"
 import { Struct } from "../../native/cuda/structs.js"
 import { type Allocation, capacityFor } from "../AddressSpace.js"
+import { noteFreed } from "../exports.js"
 import type { Machine } from "../Machine.js"
 import { type Context, type Device, hex, type MemoryPool, refuse, roundUp, type Stream } from "../model.js"
 import { forbidInCapture, marker, streamOf, submit } from "../queue.js"
@@ -43,10 +44,11 @@ export const freeNow = (machine: Machine, allocation: Allocation, call = machine
     if (allocation.freed) owner.pool.freeingBytes -= bytes
     else owner.pool.usedBytes -= bytes
     if (owner.pool.destroyed) trim(owner.pool, 0)
-  } else if (owner.kind !== "host") {
+  } else if (owner.kind !== "host" && owner.kind !== "imported") {
     allocation.device.usedBytes -= bytes
   }
   machine.release(allocation, call)
+  noteFreed(machine, allocation, call)
   machine.memory.release(allocation)
 }
 

@@ -2,16 +2,19 @@
 import { Status } from "../../errors/status.js"
 import { EventFlag, StreamFlag } from "../../native/cuda/constants.js"
 import type { Machine } from "../Machine.js"
-import { type Context, type Event, type Mark, refuse, type Stream } from "../model.js"
+import { type Context, type Event, type Mark, refuse, type SharedRecording, type Step, type Stream } from "../model.js"
 import * as Queue from "../queue.js"
 import { isDone } from "../Scheduler.js"
 import { type Calls, demand } from "./Calls.js"
 import { PRIORITY } from "./contexts.js"
 import { seeFrees } from "./memory.js"
 
+const NO_SHARED_CONTEXT_EVENTS =
+  "the mock driver does not record a whole context in an interprocess event. Use `CudaEvent.record`"
+
 /** The event's marks, unless it was last recorded in a capture, where it stands for no point in time. */
 const marksOf = (machine: Machine, event: Event): ReadonlyArray<Mark> | undefined => {
-  if (event.captured === undefined) return event.marks
+  if (event.captured === undefined) return (event.shared ?? event).marks
   const { capture } = event.captured
   if (machine.captures.has(capture)) Queue.breakCaptures([capture], Status.CAPTURED_EVENT)
   return refuse(Status.INVALID_VALUE, "the event was last recorded in a capture")
@@ -39,6 +42,30 @@ export const addStream = (machine: Machine, context: Context, flags: number, pri
   const greatest = context.device.attributes.streamPrioritiesSupported === 0 ? 0 : PRIORITY.greatest
   const clamped = Math.max(greatest, Math.min(PRIORITY.least, priority))
   return machine.handles.add(Queue.makeStream(machine, context, clamped, flags === 0))
+}
+
+/** Makes an event that has not been recorded here, and gives its handle. */
+export const addEvent = (machine: Machine, event: Pick<Event, "context" | "shared" | "timed">): number =>
+  machine.handles.add({ kind: "event", ...event, marks: undefined, streams: [], captured: undefined })
+
+/** A scheduler does not see another machine reach a mark. The end of a hold makes it look at its streams again. */
+const wakeWhenRecorded = ({ scheduler }: Machine, { shared }: Event): void =>
+  void shared?.waiters.add(() => scheduler.hold(undefined)())
+
+/**
+ * Makes a shared event pending, and gives the work that ends that. If the work dies with its device or its process, the
+ * event stays pending for ever.
+ */
+const recordShared = (shared: SharedRecording): (() => Step) => {
+  const mark = { done: false, time: 0 }
+  const waiters = new Set<() => void>()
+  shared.marks = [mark]
+  shared.waiters = waiters
+  return () => () => {
+    mark.done = true
+    for (const wake of waiters) wake()
+    return true
+  }
 }
 
 export const streamCalls = {
@@ -82,21 +109,19 @@ export const streamCalls = {
     const marks = marksOf(machine, event)
     if (marks === undefined) return
     if (stream.capture !== undefined) Queue.breakCaptures([stream.capture], Status.STREAM_CAPTURE_ISOLATION)
-    if (!isDone(marks)) Queue.submit(machine, stream, { ...Queue.marker("wait"), after: marks })
+    if (isDone(marks)) return
+    Queue.submit(machine, stream, { ...Queue.marker("wait"), after: marks })
+    wakeWhenRecorded(machine, event)
   },
 
   cuEventCreate(machine, handle, flags) {
     const context = machine.working()
     demand(flags <= 7)
     const timed = (flags & EventFlag.disableTiming) === 0
-    handle[0] = machine.handles.add({
-      kind: "event",
-      context,
-      timed,
-      marks: undefined,
-      streams: [],
-      captured: undefined
-    })
+    const isInterprocess = (flags & EventFlag.interprocess) !== 0
+    demand(!(timed && isInterprocess))
+    const shared = isInterprocess ? { marks: undefined, waiters: new Set<() => void>() } : undefined
+    handle[0] = addEvent(machine, { context, timed, shared })
   },
   cuEventDestroy_v2(machine, handle) {
     machine.get("event", handle)
@@ -109,7 +134,10 @@ export const streamCalls = {
     const capture = Queue.captureOf(stream)
     event.captured = capture && { capture, frontier: capture.frontiers.get(stream) ?? [] }
     event.streams = [stream]
-    if (capture === undefined) event.marks = [Queue.submit(machine, stream, { ...Queue.marker("record"), cost: 1 })!]
+    if (capture !== undefined) return
+    const record = { ...Queue.marker("record"), cost: 1 }
+    if (event.shared === undefined) event.marks = [Queue.submit(machine, stream, record)!]
+    else Queue.submit(machine, stream, { ...record, start: recordShared(event.shared) })
   },
   cuEventQuery(machine, handle) {
     const marks = marksOf(machine, machine.get("event", handle))
@@ -137,6 +165,7 @@ export const streamCalls = {
     const context = machine.working(contextHandle)
     const event = machine.get("event", eventHandle)
     if (event.context !== context) refuse(Status.INVALID_HANDLE, "the event belongs to another context")
+    if (event.shared !== undefined) refuse(Status.NOT_SUPPORTED, NO_SHARED_CONTEXT_EVENTS)
     Queue.forbidInContextCapture(machine, context)
     event.captured = undefined
     event.streams = []
@@ -144,8 +173,10 @@ export const streamCalls = {
   },
   cuCtxWaitEvent(machine, contextHandle, eventHandle) {
     const context = machine.working(contextHandle)
-    const marks = marksOf(machine, machine.get("event", eventHandle)) ?? []
+    const event = machine.get("event", eventHandle)
+    const marks = marksOf(machine, event) ?? []
     Queue.forbidInContextCapture(machine, context)
+    if (!isDone(marks)) wakeWhenRecorded(machine, event)
     context.gates = [...context.gates, ...marks].filter((mark) => !mark.done)
     for (const stream of context.streams) Queue.waitFor(machine, stream, marks)
   }

@@ -79,7 +79,10 @@ export const JitInput = { cubin: 0, ptx: 1, fatbin: 2, library: 4 } as const
 export const StreamFlag = { nonBlocking: 1 } as const
 
 /** `CUevent_flags` */
-export const EventFlag = { default: 0, disableTiming: 2 } as const
+export const EventFlag = { default: 0, disableTiming: 2, interprocess: 4 } as const
+
+/** `CUipcMem_flags` */
+export const IpcMemoryFlag = { lazyEnablePeerAccess: 1 } as const
 
 /** `CUstreamCaptureMode` */
 export const CaptureMode = { global: 0, threadLocal: 1, relaxed: 2 } as const

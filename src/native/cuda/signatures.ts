@@ -4,6 +4,11 @@
  */
 import type { Api, Arguments, Signatures } from "../ffi/signature.js"
 
+/** The size of `CUipcMemHandle` and of `CUipcEventHandle`. */
+export const IPC_HANDLE_BYTES = 64
+
+const ipcHandle = { struct: { reserved: { bytes: IPC_HANDLE_BYTES } } } as const
+
 export const signatures = {
   cuInit: ["uint"],
   cuDriverGetVersion: ["int*"],
@@ -159,6 +164,12 @@ export const signatures = {
   cuEventSynchronize: ["handle"],
   cuEventElapsedTime: ["float*", "handle", "handle"],
 
+  cuIpcGetMemHandle: ["bytes", "u64"],
+  cuIpcOpenMemHandle_v2: ["u64*", ipcHandle, "uint"],
+  cuIpcCloseMemHandle: ["u64"],
+  cuIpcGetEventHandle: ["bytes", "handle"],
+  cuIpcOpenEventHandle: ["handle*", ipcHandle],
+
   cuGraphCreate: ["handle*", "uint"],
   cuGraphAddKernelNode_v2: ["handle*", "handle", "bytes", "u64", "bytes"],
   cuGraphKernelNodeSetAttribute: ["handle", "int", "host"],
@@ -235,6 +246,11 @@ export const slowCalls = [
   "cuGreenCtxCreate",
   "cuGreenCtxDestroy",
   "cuGreenCtxStreamCreate",
+  "cuIpcGetMemHandle",
+  "cuIpcOpenMemHandle_v2",
+  "cuIpcCloseMemHandle",
+  "cuIpcGetEventHandle",
+  "cuIpcOpenEventHandle",
   "cuGraphInstantiateWithFlags",
   "cuGraphExecUpdate_v2",
   "cuGraphExecDestroy"

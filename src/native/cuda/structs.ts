@@ -86,6 +86,8 @@ export const Struct = {
     }
   },
   CUDA_TEXTURE_DESC: { size: 104, at: { addressMode: 0, filterMode: 12, flags: 16, borderColor: 40 } },
+  CUipcMemHandle: { size: 64, at: {} },
+  CUipcEventHandle: { size: 64, at: {} },
   CUtensorMap: { size: 128, at: {} },
   CUgraphExecUpdateResultInfo: { size: 24, at: { result: 0 } }
 } as const
