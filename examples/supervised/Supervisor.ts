@@ -101,14 +101,14 @@ export const make = Effect.fnUntraced(function* ({ spares = 1, startChild, timeo
       Effect.andThen(Effect.logWarning(`A child did not start: ${message}`), Effect.sleep(RETRY_MS))
   })
 
-  /** Keeps one child going, and gives the wait for the first of them. */
+  /** Keeps one child going, and gives what says whether the first of them started. */
   const keepChild = Effect.gen(function* () {
     const first = yield* Deferred.make<void, RequestError>()
     yield* Effect.matchEffect(runChild(Deferred.succeed(first, undefined)), {
       onSuccess: () => Effect.forever(replaceChild),
       onFailure: (error) => Deferred.fail(first, error)
     }).pipe(Effect.forkScoped)
-    return Deferred.await(first)
+    return first
   })
 
   const oldestChild = Effect.gen(function* () {
@@ -131,7 +131,7 @@ export const make = Effect.fnUntraced(function* ({ spares = 1, startChild, timeo
     yield* Deferred.done(result, exit)
   })
 
-  yield* Effect.all(yield* Effect.replicateEffect(keepChild, 1 + spares))
+  for (const first of yield* Effect.replicateEffect(keepChild, 1 + spares)) yield* Deferred.await(first)
   yield* Effect.forkScoped(Effect.forever(serveNext))
   yield* Effect.addFinalizer(() =>
     Deferred.done(closed, Exit.fail(new ChildLost({ message: "the supervisor was closed" })))
