@@ -21,6 +21,7 @@ export type ResourceKind =
   | "graph"
   | "peer access"
   | "cuBLAS handle"
+  | "communicator"
 
 /** Something that releases its resources before it goes. */
 export interface Owner {
@@ -31,7 +32,11 @@ export interface Owner {
 
 /** Why a resource can no longer be used, as `ResourceReleased` words it. */
 export type Ending =
-  "its scope closed" | "its context was closed" | "its context was reset or destroyed" | "its partition was released"
+  | "its scope closed"
+  | "its context was closed"
+  | "its context was reset or destroyed"
+  | "its partition was released"
+  | "its communicator was closed"
 
 /** What a scope needs in order to release something. */
 export type Releasable = Pick<Resource, "kind" | "ended" | "releasesInBackground" | "release">
@@ -72,7 +77,7 @@ export abstract class Resource extends PublicObject {
     if (this.disposed) return undefined
     this.disposed = true
     this.endUse(ending)
-    const task = this.dispose()
+    const task = this.usage.isPinned ? this.disposeWhenUnpinned() : this.dispose()
     if (task === undefined) return undefined
     const job = new Job(task)
     return this.owner === undefined ? job : this.owner.jobs.add(job)
@@ -87,6 +92,12 @@ export abstract class Resource extends PublicObject {
   /** Waits until no queued work uses the resource. It fails if that cannot be proved. */
   *untilUnused(): Task<void> {
     for (const [stream, sequence] of this.usage.pending()) yield* stream.waits.drain(sequence)
+  }
+
+  private *disposeWhenUnpinned(): Task<void> {
+    yield* this.usage.untilUnpinned()
+    const task = this.dispose()
+    if (task !== undefined) yield* task
   }
 
   toJSON(): unknown {

@@ -12,10 +12,10 @@ export class LibraryMissing extends Data.TaggedError("LibraryMissing")<
 
 /** A `LibraryMissing` for any library. It has that class and that tag, and its `library` can gain names. */
 export interface AnyLibraryMissing extends Omit<LibraryMissing, "library"> {
-  readonly library: "cuda" | "nvrtc" | "cublas"
+  readonly library: "cuda" | "nvrtc" | "cublas" | "nccl"
 }
 
-/** The driver works, but the device is absent, hidden or held by another process. */
+/** The driver works, but the device is absent, hidden or held by another process, or a communicator's rank is gone. */
 export class DeviceUnavailable extends Data.TaggedError("DeviceUnavailable")<Details> {}
 
 /** The driver is broken, too old, mismatched or a stub, or it gave an answer that has no better tag. */

@@ -38,7 +38,7 @@ export interface Diagnostic {
 /** The fields of the errors that are raised below the Effect boundary, by tag. `CudaError` documents each. */
 export interface FieldsByTag {
   LibraryMissing: Details & {
-    readonly library: "cuda" | "nvrtc" | "cublas"
+    readonly library: "cuda" | "nvrtc" | "cublas" | "nccl"
     readonly tried: ReadonlyArray<LoadAttempt>
   }
   DeviceUnavailable: Details

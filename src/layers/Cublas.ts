@@ -2,14 +2,13 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
-import { localPath } from "../compiler/localPath.js"
 import type { Handle } from "../engine/blas/Handle.js"
 import { Handles } from "../engine/blas/Handles.js"
-import { knownOptions, mustBe } from "../errors/validate.js"
 import { Blas } from "../resources/Blas.js"
 import { cublasLocation } from "../resources/capability/cublas.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
-import { attempt, run } from "../resources/internal/bridge.js"
+import { run } from "../resources/internal/bridge.js"
+import { libraryLocation } from "../resources/internal/libraryLocation.js"
 import { releaseAllNow } from "../resources/internal/lifetime.js"
 
 export interface Options {
@@ -18,13 +17,6 @@ export interface Options {
    * `EFFECT_CUDA_CUBLAS`, and without that, a search of the usual places.
    */
   readonly library?: string | URL | undefined
-}
-
-const namedLocation = (options: Options): string | undefined => {
-  const { library = "" } = knownOptions("options", options, { library: true })
-  const path = localPath(library)
-  if (path === undefined && library !== "") throw mustBe("library", "a path or a file: URL", library)
-  return path
 }
 
 const close = (handles: Handles) =>
@@ -43,8 +35,7 @@ const close = (handles: Handles) =>
  */
 export const layer = (options: Options = {}): Layer.Layer<Blas> =>
   Effect.gen(function* () {
-    const named = yield* Effect.orDie(attempt(() => namedLocation(options)))
-    const location = named ?? (yield* cublasLocation)
+    const location = yield* libraryLocation(options, cublasLocation)
     const handles = yield* Effect.acquireRelease(
       Effect.sync(() => new Handles(location)),
       close

@@ -2,13 +2,11 @@
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Span } from "effect/Tracer"
-import { localPath } from "../compiler/localPath.js"
-import { knownOptions, mustBe } from "../errors/validate.js"
 import { messageOf } from "../native/ffi/sharedLibrary.js"
 import { loadNvtx, type StartRange } from "../native/nvtx/index.js"
-import { catchAll, configString, scopedLayer } from "../resources/internal/adapter/index.js"
+import { catchAll, scopedLayer } from "../resources/internal/adapter/index.js"
 import { keepTracer, provideTracer, watchingSpans } from "../resources/internal/adapter/tracer.js"
-import { attempt } from "../resources/internal/bridge.js"
+import { configuredLocation, libraryLocation } from "../resources/internal/libraryLocation.js"
 
 /**
  * Where NVTX is.
@@ -24,15 +22,6 @@ export interface Options {
    */
   readonly library?: string | URL | undefined
 }
-
-const namedLocation = (options: Options): string | undefined => {
-  const { library = "" } = knownOptions("options", options, { library: true })
-  const path = localPath(library)
-  if (path === undefined && library !== "") throw mustBe("library", "a path or a file: URL", library)
-  return path
-}
-
-const configuredLocation = Effect.orElseSucceed(configString("EFFECT_CUDA_NVTX"), () => "")
 
 /** Tracers know their spans by identity and by class, so the span stays the same object, and only its `end` changes. */
 const addRange = (span: Span, startRange: StartRange): void => {
@@ -71,8 +60,7 @@ const withoutRanges = (location: string, reason: string) => {
  */
 export const layer = (options: Options = {}): Layer.Layer<never> =>
   Effect.gen(function* () {
-    const named = yield* Effect.orDie(attempt(() => namedLocation(options)))
-    const location = named ?? (yield* configuredLocation)
+    const location = yield* libraryLocation(options, configuredLocation("EFFECT_CUDA_NVTX"))
     const load = Effect.tryPromise({ try: () => loadNvtx(location), catch: messageOf })
     return yield* catchAll(Effect.flatMap(load, withRanges), (reason) => withoutRanges(location, reason))
   }).pipe(scopedLayer)

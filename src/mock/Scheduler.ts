@@ -83,6 +83,11 @@ export class Scheduler {
     }
   }
 
+  /** For the step in progress, whose work has to wait for something outside this scheduler. It holds that stream. */
+  holdRunning(): () => void {
+    return this.hold(this.round.at(-1))
+  }
+
   /** Resolves once all the work queued so far is done, held, or waiting for work that is held. */
   settled(): Promise<void> {
     const end = this.sequence

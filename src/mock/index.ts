@@ -12,6 +12,7 @@ import { Dispatcher } from "./Dispatcher.js"
 import { leaksOf } from "./leaks.js"
 import { Machine } from "./Machine.js"
 import { Refusal } from "./model.js"
+import { communicatorLeaks, makeMockNccl } from "./nccl/index.js"
 import type { Call, Failure, Fault, Leak, Options, Violation } from "./types.js"
 import { checkOptions, expect, expectObject, plan, statusOf } from "./validate.js"
 
@@ -80,6 +81,7 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     findOptionalLibraries: async () => ({ nvrtc: undefined, nccl: undefined }),
     findCublas: async () => undefined,
     openCublas: () => makeMockCublas(machine),
+    openNccl: () => makeMockNccl(machine),
     findDeviceRuntimes: async () => ({ copies: [deviceRuntime], restricted: false }),
     releasesSettled: undefined,
     load: async () => {
@@ -100,7 +102,7 @@ export const makeMockBackend = (options: Options = {}): MockBackend => {
     },
     leaks: async () => {
       await backend.settleWithReleases()
-      return leaksOf(machine)
+      return [...leaksOf(machine), ...communicatorLeaks(machine)]
     },
     libraries: () =>
       new Map(

@@ -4,6 +4,7 @@ import type { Queues } from "./cuda/queues.js"
 import type { CallArgs, CallName, signatures, SlowCall } from "./cuda/signatures.js"
 import type { Installation } from "./ffi/Descriptor.js"
 import type { LoadedLibrary } from "./ffi/NativeLibrary.js"
+import type { NcclArgs, results as ncclResults, signatures as ncclSignatures, SlowNcclCall } from "./nccl/signatures.js"
 
 /**
  * A machine with a CUDA driver. The native backend and the mock both implement it, and every way in which they differ
@@ -43,14 +44,17 @@ export interface Backend {
   /** Makes freshly compiled PTX loadable by this driver. */
   adaptPtx(ptx: string): string
 
-  /** The libraries that are installed beside the driver. `nvrtcLocation` is the only place to try, or empty. */
-  findOptionalLibraries(nvrtcLocation: string): Promise<OptionalLibraries>
+  /** The libraries that are installed beside the driver. Each location is the only place to try, or empty. */
+  findOptionalLibraries(nvrtcLocation: string, ncclLocation: string): Promise<OptionalLibraries>
 
   /** The cuBLASLt that `openCublas` would load, if one loads. Nothing is loaded into this process. */
   findCublas(choice: CublasChoice): Promise<Installation | undefined>
 
   /** A cuBLASLt to go with this driver, which is loaded. Making it loads nothing more, and the caller closes it. */
   openCublas(choice: CublasChoice, driver: Library): CublasLibrary
+
+  /** The same for NCCL. `location` is the only place to try, or empty. */
+  openNccl(location: string, driver: Library): NcclLibrary
 
   /** The installed copies of the toolkit's device runtime, which code needs if its kernels launch kernels. */
   findDeviceRuntimes(): Promise<DeviceRuntimeSearch>
@@ -96,6 +100,15 @@ export interface CublasLibrary {
 }
 
 export type LoadedCublas = Pick<LoadedLibrary<typeof cublasSignatures, SlowCublasCall>, "addressOf" | "api" | "path">
+
+/** The same for NCCL. */
+export interface NcclLibrary {
+  load(): Promise<LoadedNccl>
+  offload<N extends SlowNcclCall>(context: number, name: N, args: NcclArgs<N>): Promise<number>
+  close(): Promise<void>
+}
+
+export type LoadedNccl = Pick<LoadedLibrary<typeof ncclSignatures, SlowNcclCall, typeof ncclResults>, "api" | "path">
 
 export interface DeviceRuntimeSearch {
   /** Best first. */

@@ -7,7 +7,7 @@ import { queuesOf } from "./cuda/queues.js"
 import { findDeviceRuntimes } from "./deviceRuntime.js"
 import { CopyThreads, defaultCopyThreads, isCopyThreadCount } from "./ffi/copy/CopyThreads.js"
 import { NativeLibrary } from "./ffi/NativeLibrary.js"
-import { probeNccl } from "./nccl/index.js"
+import { makeNccl, probeNccl } from "./nccl/index.js"
 import { probeNvrtc } from "./nvrtc/index.js"
 
 export interface NativeOptions {
@@ -39,12 +39,13 @@ export const makeNativeBackend = ({ copyThreads, library }: NativeOptions = {}):
     adaptPtx: (ptx) => ptx,
     load: () => driver.load(),
     offload: (context, name, ...args) => driver.offload(context, name, args),
-    async findOptionalLibraries(nvrtcLocation) {
-      const [nvrtc, nccl] = await Promise.all([probeNvrtc(nvrtcLocation), probeNccl()])
+    async findOptionalLibraries(nvrtcLocation, ncclLocation) {
+      const [nvrtc, nccl] = await Promise.all([probeNvrtc(nvrtcLocation), probeNccl(ncclLocation)])
       return { nvrtc, nccl }
     },
     findCublas: probeCublas,
     openCublas: (choice, { path }) => makeCublas(choice, path),
+    openNccl: (location, { path }) => makeNccl(location, path),
     findDeviceRuntimes: () => findDeviceRuntimes(process),
     async close() {
       await Promise.all([copier?.close(), driver.close()])

@@ -6,6 +6,7 @@ import { toTagged } from "../errors/tagged.js"
 import type { Backend, OptionalLibraries } from "../native/Backend.js"
 import { cublasChoiceOf, cublasLocation } from "./capability/cublas.js"
 import { checkNeeds, checkReport, decideChecked } from "./capability/decide.js"
+import { ncclLocation } from "./capability/nccl.js"
 import { nvrtcLocation, suitableNvrtc } from "./capability/nvrtc.js"
 import { survey } from "./capability/survey.js"
 import type { ComputeCapability, Device } from "./Device.js"
@@ -68,9 +69,9 @@ export interface Needs {
 
 const noLibraries: OptionalLibraries = { nvrtc: undefined, nccl: undefined }
 
-const findLibraries = async (backend: Backend, location: string): Promise<OptionalLibraries> => {
+const findLibraries = async (backend: Backend, nvrtc: string, nccl: string): Promise<OptionalLibraries> => {
   try {
-    return await backend.findOptionalLibraries(location)
+    return await backend.findOptionalLibraries(nvrtc, nccl)
   } catch {
     return noLibraries
   }
@@ -83,7 +84,7 @@ const findLibraries = async (backend: Backend, location: string): Promise<Option
 export const probe: Effect.Effect<Report, never, Driver> = Effect.gen(function* () {
   const { backend } = yield* Driver
   // The libraries are looked for while the driver starts.
-  const finding = findLibraries(backend, yield* nvrtcLocation)
+  const finding = findLibraries(backend, yield* nvrtcLocation, yield* ncclLocation)
   const machine = yield* survey
   const choice = cublasChoiceOf(machine, yield* cublasLocation)
   const [{ nccl, nvrtc }, cublas] = yield* Effect.promise(() => Promise.all([finding, backend.findCublas(choice)]))

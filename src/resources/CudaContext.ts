@@ -10,7 +10,7 @@ import { ContextImpl, contextOf } from "../engine/context/Context.js"
 import { deviceOf } from "../engine/context/Device.js"
 import { borrowContext, createContext } from "../engine/context/open.js"
 import { PeerAccess } from "../engine/context/PeerAccess.js"
-import { synchronizeContext } from "../engine/context/synchronize.js"
+import { readyForWholeContext, synchronizeContext } from "../engine/context/synchronize.js"
 import type { AllOptions, Options } from "../engine/context/types.js"
 import { refuseInCapture } from "../engine/graph/Recording.js"
 import { eventOf } from "../engine/stream/Event.js"
@@ -95,6 +95,7 @@ export const recordEvent = (context: CudaContext, event: CudaEvent): Effect.Effe
   runInContext(context, function* (core, caller) {
     refuseInCapture(routeOf(caller), "CudaContext.recordEvent")
     const self = eventOf(event)
+    yield* readyForWholeContext(core)
     self.assertLive()
     if (self.core !== core) throw new ArgumentError("event", "must belong to the context that it is recorded on")
     self.recordOnContext()
@@ -105,6 +106,7 @@ export const waitEvent = (context: CudaContext, event: CudaEvent): Effect.Effect
   runInContext(context, function* (core, caller) {
     refuseInCapture(routeOf(caller), "CudaContext.waitEvent")
     const awaited = eventOf(event)
+    yield* readyForWholeContext(core)
     core.calls.call("cuCtxWaitEvent", core.raw, awaited.rawFor(core))
     for (const stream of core.streams) awaited.noteAwaitedBy(stream)
   })

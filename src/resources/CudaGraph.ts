@@ -15,6 +15,7 @@ import { contextOf } from "../engine/context/Context.js"
 import type { Core } from "../engine/context/Core.js"
 import { GraphImpl } from "../engine/graph/Graph.js"
 import { Recording, type Step } from "../engine/graph/Recording.js"
+import { replayWithCollectives } from "../engine/nccl/inGraphs.js"
 import { Job } from "../engine/scheduling/Job.js"
 import { recordingOf, streamFor } from "../engine/stream/Route.js"
 import type { ResourceError } from "../errors/CudaError.js"
@@ -37,7 +38,7 @@ export interface CudaGraph extends Pipeable, Inspectable {
 
 const graphOf = (graph: CudaGraph): GraphImpl => {
   const self = instance("graph", GraphImpl, "a CudaGraph", graph)
-  self.executable.assertLive()
+  self.assertLive()
   return self
 }
 
@@ -128,6 +129,7 @@ export const launch = (graph: CudaGraph): Effect.Effect<void, ResourceError> =>
     const recording = recordingOf(route)
     if (recording !== undefined) return Exit.succeed(recording.addAll(self.stepsToRecord()))
     const { partition } = streamFor(route, self.core)
+    if (self.collectives.length > 0) return run(() => replayWithCollectives(self, route))
     return partition === undefined ? startCommand(route, self) : run(() => self.launchIn(partition, route))
   })
 

@@ -8,5 +8,5 @@ export const deviceBytes: Gauge = metrics.deviceBytes
 /** `effect_cuda_pinned_bytes`: page-locked host memory, the slots that copies are staged through included. */
 export const pinnedBytes: Gauge = metrics.pinnedBytes
 
-/** `effect_cuda_live_resources`: contexts, modules, libraries, buffers, streams, events and graphs. */
+/** `effect_cuda_live_resources`: contexts, modules, libraries, buffers, streams, events, graphs and communicators. */
 export const liveResources: Gauge = metrics.liveResources

@@ -11,6 +11,7 @@ const excuses: Excuses = {
   "It needs two GPUs": ["CudaContext.enablePeerAccess"],
   "Its suite is skipped on a GPU below compute capability 9.0": ["Param.tensorMap"],
   "It is the key of a service, which the functions of its module look up": ["ContextCache.ContextCache"],
+  "It calls no driver. test/profiling runs it on the real NVTX": ["Nvtx.layer"],
   "It is plain data, and calls no driver": [
     "CudaError.CompileFailure",
     "CudaError.ContextNotCurrent",

@@ -24,6 +24,7 @@ const toolkitRoots = (): Array<string> =>
     env["CONDA_PREFIX"],
     env["CUBLAS_HEADERS_HOME"],
     env["NVTX_HOME"],
+    env["NCCL_HOME"],
     ...onPath("nvcc").map((nvcc) => dirname(dirname(realpathSync(nvcc)))),
     ...entries("/usr/local")
       .filter((name) => name.startsWith("cuda"))

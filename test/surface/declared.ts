@@ -25,6 +25,8 @@ const isRunnable = ({ symbol }: ts.Type) =>
 
 /** The error is the second type argument of an effect, a Layer and a stream alike. */
 const tagsOf = (type: ts.Type): Array<string> => {
+  const base = type.getBaseTypes()?.find(isRunnable)
+  if (base !== undefined) return tagsOf(base)
   if (!isRunnable(type)) return type.getCallSignatures().flatMap((signature) => tagsOf(signature.getReturnType()))
   return membersOf(checker.getTypeArguments(type as ts.TypeReference)[1]!).flatMap((error) => {
     const tag = error.getProperty("_tag")

@@ -1,7 +1,7 @@
 /** One right call of everything public, with every option given. The sweeps start from these and spoil them. */
 import { brotliCompressSync } from "node:zlib"
 import { Effect, Layer, Stream } from "effect"
-import { Param } from "effect-cuda"
+import { Communicator, Param } from "effect-cuda"
 import { integerConfig, stringConfig } from "../support/effect.js"
 import { ABSENT, definitions, type Fixtures, PTX, SOURCE } from "./fixtures.js"
 
@@ -103,7 +103,7 @@ const product = {
 
 /** The arguments of each function. Where the call gives a function, that gets the last one. */
 export const examples = (the: Fixtures): Readonly<Record<string, ReadonlyArray<unknown>>> => {
-  const { buffer, context, device, event, graph, kernel, library, module, other, pinned, stream } = the
+  const { buffer, communicator, context, device, event, graph, kernel, library, module, other, pinned, stream } = the
   const launchArguments = [kernel, launch, buffer, { pair: [1, 2] }]
   const stages = { setup: Effect.void, run: nothing }
   const element = the.signature[1]
@@ -111,11 +111,27 @@ export const examples = (the: Fixtures): Readonly<Record<string, ReadonlyArray<u
   const pointerOptions = { nullable: true, elements: "f32" }
   const rows = { from: buffer, to: the.single, rows: 1 }
   const onStream = { priority: 0, partition: the.partition }
+  const ends = { from: buffer, to: other }
   return {
+    "Ipc.exportBuffer": [the.shareableBuffer],
+    "Ipc.exportEvent": [the.shareableEvent],
+    "Ipc.importBuffer": [the.bufferHandle, "f32"],
+    "Ipc.importEvent": [the.eventHandle],
+    "Ipc.shareable": [Effect.void],
     "Blas.matmul": [{ ...product, a: buffer, b: buffer, c: other, bias: the.bias }],
     "Blas.warmUp": [[{ ...product, type: "f32", resultType: "f32", bias: true }]],
     "BuiltModule.load": [built],
     "Capability.decide": [the.report, needs],
+    "Communicator.allGather": [communicator, ends],
+    "Communicator.allReduce": [communicator, { ...ends, op: "sum" }],
+    "Communicator.broadcast": [communicator, { ...ends, root: 0 }],
+    "Communicator.group": [[Communicator.allGather(communicator, ends)]],
+    "Communicator.make": [{ id: the.id, rank: 0, size: 1, timeout: "1 minute" }],
+    "Communicator.makeAll": [[context, the.peer], { timeout: "1 minute" }],
+    "Communicator.receive": [communicator, { to: other, peer: 0 }],
+    "Communicator.reduce": [communicator, { ...ends, op: "sum", root: 0 }],
+    "Communicator.reduceScatter": [communicator, { ...ends, op: "sum" }],
+    "Communicator.send": [communicator, { from: buffer, peer: 0 }],
     "Compiler.compile": [SOURCE, compile],
     "Compiler.compileFile": [the.sourceFile, compile],
     "ContextCache.bind": [0],
@@ -236,10 +252,12 @@ export const examples = (the: Fixtures): Readonly<Record<string, ReadonlyArray<u
     "MockDriver.verify": [Effect.void],
     "NativeDriver.layer": [{ library: ABSENT, copyThreads: 0 }],
     "NativeDriver.layerConfig": [{ library: stringConfig("ABSENT"), copyThreads: integerConfig("ZERO") }],
+    "Nccl.layer": [{ library: ABSENT }],
     "Nvcc.layer": [{ program: ABSENT }],
     "Nvcc.layerWithDiskCache": [{ program: ABSENT, directory: ABSENT, maxBytes: 1 }],
     "Nvrtc.layer": [{ library: ABSENT }],
     "Nvrtc.layerWithDiskCache": [{ library: ABSENT, directory: ABSENT, maxBytes: 1 }],
+    "Nvtx.layer": [{ library: ABSENT }],
     "Param.array": [Param.i32, 2],
     "Param.constPtr": ["f32"],
     "Param.constPtrTo": [Param.f32, pointerOptions],

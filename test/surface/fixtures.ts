@@ -78,6 +78,17 @@ afterAll(() => rmSync(folder, { recursive: true, force: true }))
 const weightsFile = join(folder, "model.safetensors")
 writeFileSync(weightsFile, safetensors({ weight: { dtype: "F32", shape: [4], data: new Float32Array(4) } }))
 
+/** Things to export, and handles from another Layer, which stands for another process. */
+const makeShared = ({ Cuda, CudaEvent, DeviceBuffer, Ipc, MockDriver }: Copy) =>
+  Effect.gen(function* () {
+    const pair = Ipc.shareable(Effect.all([DeviceBuffer.zeros("f32", 4), CudaEvent.make()]))
+    const exporter = yield* Layer.build(Layer.provide(Cuda.layer(), MockDriver.layer()))
+    const [theirBuffer, theirEvent] = yield* Effect.provide(pair, exporter)
+    const [shareableBuffer, shareableEvent] = yield* pair
+    const [bufferHandle, eventHandle] = [yield* Ipc.exportBuffer(theirBuffer), yield* Ipc.exportEvent(theirEvent)]
+    return { shareableBuffer, shareableEvent, bufferHandle, eventHandle }
+  })
+
 const makeFixtures = (copy: Copy) =>
   Effect.gen(function* () {
     const { CudaContext, CudaEvent, CudaGraph, CudaModule, Device, DeviceBuffer, Kernel, Param } = copy
@@ -89,14 +100,18 @@ const makeFixtures = (copy: Copy) =>
     const other = yield* DeviceBuffer.zeros("f32", 4)
     const work = DeviceBuffer.fill(buffer, 1)
     const { reserved: partition } = yield* copy.Partition.reserve(16)
+    const [communicator] = yield* copy.Communicator.makeAll([context])
     return {
       ...(yield* makeExpressions(copy)),
+      ...(yield* makeShared(copy)),
       weightsFile,
       outputFile: join(folder, "output.bin"),
       single: yield* DeviceBuffer.slice(other, 0, 1),
       bias: yield* DeviceBuffer.slice(buffer, 0, 1),
       index: yield* DeviceBuffer.zeros("i32", 1),
       partition,
+      communicator,
+      id: yield* copy.Communicator.makeId,
       array: yield* copy.CudaArray.make("f32", { width: 2, height: 2 }),
       row: yield* DeviceBuffer.zeros("f32", 8),
       growable: yield* copy.GrowableBuffer.make("f32", { maxLength: 4 }),
@@ -137,7 +152,13 @@ export const onMachine = <A, E, R>(body: (fixtures: Fixtures) => Effect.Effect<A
   Effect.flatMap(makeFixtures(copy), body).pipe(
     Effect.scoped,
     Effect.provide(
-      Layer.mergeAll(copy.Cuda.layer(), copy.ContextCache.layer, copy.Cublas.layer(), noCompiler).pipe(
+      Layer.mergeAll(
+        copy.Cuda.layer(),
+        copy.ContextCache.layer,
+        copy.Cublas.layer(),
+        copy.Nccl.layer(),
+        noCompiler
+      ).pipe(
         Layer.provideMerge(copy.MockDriver.layer({ devices: [{}, {}] })),
         Layer.provideMerge(NodeFileSystem.layer),
         Layer.provideMerge(configLayer({ ZERO: "0", ABSENT, EFFECT_CUDA_LIBRARY: ABSENT }))
@@ -160,7 +181,9 @@ const compileWith = (layer: Layer.Layer<Package.Compiler.Compiler>) =>
   )
 
 /** Does what a program would with an export's result, since that is when most mistakes surface. */
-const putToUse = (name: string, result: unknown, { module, signature }: Fixtures): Effect.Effect<unknown, unknown> => {
+const putToUse = (name: string, result: unknown, fixtures: Fixtures): Effect.Effect<unknown, unknown> => {
+  const { buffer, communicator, module, other, signature } = fixtures
+  const { group, receive, send } = Package.Communicator
   const uses: ReadonlyArray<readonly [applies: boolean, use: (result: never) => unknown]> = [
     [name.startsWith("Param."), (param) => Effect.orDie(Package.Kernel.get(module, "take", [signature[0], param]))],
     [
@@ -168,6 +191,8 @@ const putToUse = (name: string, result: unknown, { module, signature }: Fixtures
       (layer) => Effect.provide(Effect.ignore(Package.Device.list), layer as Layer.Layer<never>)
     ],
     [name.startsWith("Nvcc."), compileWith],
+    [name === "Communicator.send", (call) => group([call, receive(communicator, { to: other, peer: 0 })])],
+    [name === "Communicator.receive", (call) => group([call, send(communicator, { from: buffer, peer: 0 })])],
     [Layer.isLayer(result), (layer) => Layer.build(layer)],
     [name === "Capability.decide", Effect.succeed],
     [name === "FallbackReason.fromError", Effect.succeed],

@@ -30,6 +30,8 @@ export class Core {
   readonly holds = new Set<ContextImpl>()
   /** Acquisitions and releases under way, which teardown waits for. */
   readonly jobs = new JobSet()
+  /** The driver's captures that are waiting for other ranks. A call about the whole context would spoil them. */
+  readonly openCaptures = new JobSet()
   readonly streams = new Set<StreamImpl>()
   /** Where work goes outside any `CudaStream.use`. */
   readonly stream: StreamImpl

@@ -3,13 +3,21 @@ import { Prerequisites } from "../stream/Prerequisites.js"
 import type { Point } from "../stream/Usage.js"
 import type { Core } from "./Core.js"
 
+/** Waits until a call that concerns every stream of the context may be made. */
+export function* readyForWholeContext({ health, openCaptures }: Core): Task<void> {
+  do {
+    yield* openCaptures.settled()
+    yield* health.ready()
+  } while (openCaptures.size > 0)
+}
+
 /** Waits for everything queued in the context so far, other native code's work included. The driver may be called. */
 export function* synchronizeContext(core: Core): Task<void> {
-  const { calls, completion, events, health, raw, session, streams } = core
+  const { calls, completion, events, raw, session, streams } = core
   const points = Array.from(streams, (stream): Point => [stream, stream.progress.submitted])
   for (const stream of Array.from(streams)) yield* stream.prerequisites.confirmOnce()
   yield* core.hostResults.addPrerequisitesTo(new Prerequisites()).confirm()
-  yield* health.ready()
+  yield* readyForWholeContext(core)
   if (!session.library.has("cuCtxRecordEvent")) {
     // `cuCtxSynchronize` keeps every other call waiting until the device is idle, so our own work is waited for first.
     for (const [stream, sequence] of points) yield* stream.waits.reach(sequence)

@@ -32,9 +32,11 @@ export class Executable extends ContextResource {
     const flags = graph.hasPriorities ? InstantiateFlag.useNodePriority : 0
     try {
       const raw = yield* core.calls.readSlow("cuGraphInstantiateWithFlags", graph.raw, flags)
-      return new Executable(core, owner, raw, graph)
+      const executable = new Executable(core, owner, raw, graph)
+      graph.lease?.heldBy(executable)
+      return executable
     } catch (error) {
-      yield* cleanUp(core.backend, "graph", destroyGraph(core, graph.raw))
+      yield* cleanUp(core.backend, "graph", destroyGraph(core, graph))
       throw error
     }
   }
@@ -75,11 +77,20 @@ export class Executable extends ContextResource {
     return true
   }
 
+  /** A graph that went with its context was never freed here, and its lease must end all the same. */
+  protected override *dispose(): Task<void> {
+    try {
+      yield* this.freeWhenUnused()
+    } finally {
+      this.source.lease?.end()
+    }
+  }
+
   protected *free(): Task<void> {
     try {
       yield* this.core.calls.slow("cuGraphExecDestroy", this.raw)
     } finally {
-      yield* cleanUp(this.core.backend, "graph", destroyGraph(this.core, this.source.raw))
+      yield* cleanUp(this.core.backend, "graph", destroyGraph(this.core, this.source))
     }
   }
 }

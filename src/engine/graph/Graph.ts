@@ -2,6 +2,8 @@
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
 import { cleanUp, logIfFails } from "../failedReleases.js"
+import type { RankCall } from "../nccl/calls.js"
+import { collectivesIn } from "../nccl/inGraphs.js"
 import { PublicObject } from "../PublicObject.js"
 import type { Ending, Releasable, Resource } from "../Resource.js"
 import type { Job } from "../scheduling/Job.js"
@@ -53,6 +55,8 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
   readonly kind = "graph"
   readonly core: Core
   accesses: ReadonlyArray<Access> = []
+  /** If there are any, `replayWithCollectives` launches it. */
+  collectives: ReadonlyArray<RankCall> = []
   /** All of `accesses` but the executable. */
   private stepAccesses: ReadonlyArray<Access> = []
   /** The number of the update that the executable has, and that of the latest one started. */
@@ -107,6 +111,12 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
 
   get ended(): Ending | undefined {
     return this.executable.ended
+  }
+
+  assertLive(): void {
+    // An abort releases the graph, and is the better explanation.
+    for (const { caller } of this.collectives) caller.team.assertNotAborted()
+    this.executable.assertLive()
   }
 
   /** Its steps, for a capture that launches it. They keep the order that they have here. */
@@ -207,7 +217,7 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
       }
       isKept = true
     } finally {
-      if (!isKept) yield* cleanUp(backend, this.kind, destroyGraph(this.core, graph.raw))
+      if (!isKept) yield* cleanUp(backend, this.kind, destroyGraph(this.core, graph))
     }
     const fresh = yield* Executable.instantiate(this.core, this.context, graph)
     const retired = this.executable
@@ -230,6 +240,7 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
     this.partitionBuilds.retireAll()
     this.recorded = recorded
     this.plan = plan
+    this.collectives = plan.nodes === undefined ? collectivesIn(plan.steps.map(({ command }) => command)) : []
     this.version = version
     this.stepAccesses = stepAccesses
     this.replayWeight = replayWeight(plan)

@@ -43,6 +43,8 @@ export interface Command {
   toNodes?(): ReadonlyArray<NodeWork>
 }
 
+type Uses = Pick<Command, "accesses">
+
 export const assertUsable = ({ accesses, context }: Pick<Command, "accesses" | "context">): void => {
   for (let index = 0; index < accesses.length; index++) {
     const access = accesses[index] as Access
@@ -62,7 +64,7 @@ export const isUnclaimed = ({ accesses }: Command): boolean => {
 }
 
 /** The work of other contexts that the command's results will depend on, if there is any. */
-const prerequisitesOf = ({ accesses }: Command, { core }: StreamImpl): Prerequisites | undefined => {
+const prerequisitesOf = ({ accesses }: Uses, { core }: StreamImpl): Prerequisites | undefined => {
   let all: Prerequisites | undefined
   for (let index = 0; index < accesses.length; index++) {
     const { replaces, resource } = accesses[index] as Access
@@ -73,7 +75,7 @@ const prerequisitesOf = ({ accesses }: Command, { core }: StreamImpl): Prerequis
 }
 
 /** Makes the stream wait for the work that the command must follow. */
-const orderBefore = (stream: StreamImpl, { accesses }: Command): void => {
+export const orderBefore = (stream: StreamImpl, { accesses }: Uses): void => {
   for (let index = 0; index < accesses.length; index++) {
     const { resource, writes } = accesses[index] as Access
     resource.usage.before(stream, writes)
@@ -81,7 +83,7 @@ const orderBefore = (stream: StreamImpl, { accesses }: Command): void => {
 }
 
 /** Notes that the work just queued on the stream is this command's. */
-const noteQueued = (stream: StreamImpl, command: Command): void => {
+export const noteQueued = (stream: StreamImpl, command: Uses): void => {
   const { accesses } = command
   const prerequisites = prerequisitesOf(command, stream)
   if (prerequisites !== undefined) stream.prerequisites.addAll(prerequisites)

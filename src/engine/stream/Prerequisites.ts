@@ -5,8 +5,8 @@ import type { StreamImpl } from "./Stream.js"
 const FIRST_PRUNE = 16
 
 /**
- * Work in other contexts that a result depends on, and that is not known to have run. A wait on the GPU also ends if the
- * work that it waits for dies with its device, so the result is good only once this work is confirmed.
+ * Work of other contexts or of communicators that a result depends on, and that is not known to have run. A wait on the GPU
+ * also ends if the work that it waits for dies with its device or is aborted, so the result is good only once this work is confirmed.
  */
 export class Prerequisites {
   /** The latest sequence number that is needed of each stream. */
@@ -42,7 +42,7 @@ export class Prerequisites {
 
   /** Forgets the work that can never run. */
   dropDead(): void {
-    for (const stream of this.needed.keys()) if (stream.core.health.isDead) this.needed.delete(stream)
+    for (const stream of this.needed.keys()) if (stream.isDead) this.needed.delete(stream)
   }
 
   /** Waits until the work has run, and fails if it died. */

@@ -96,8 +96,13 @@ export class Progress {
 
   /** The stream can run nothing more. Work that is not proved done by now has died. */
   close(): void {
-    if (this.done < this.queued) this.diedAfter = this.done
+    if (this.done < this.queued) this.distrustTheRest()
     this.advance(Infinity)
+  }
+
+  /** Work that is not proved done by now will never count as having run, even when it ends. */
+  distrustTheRest(): void {
+    this.diedAfter = Math.min(this.diedAfter, this.done)
   }
 
   /** The context is gone, and its work and events with it. */

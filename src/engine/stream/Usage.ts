@@ -1,6 +1,7 @@
 /** Which streams use a resource, so that use and release on other streams order themselves. */
 import type { Core } from "../context/Core.js"
 import type { Task } from "../scheduling/task.js"
+import { WaitQueue } from "../scheduling/WaitQueue.js"
 import { Claims } from "./Claims.js"
 import type { Prerequisites } from "./Prerequisites.js"
 import type { StreamImpl } from "./Stream.js"
@@ -16,6 +17,8 @@ export class Usage {
   /** What the contents need of other contexts, apart from the latest write. */
   prerequisites: Prerequisites | undefined = undefined
   private claims: Claims | undefined = undefined
+  private pins = 0
+  private unpinned: WaitQueue | undefined = undefined
   private writer: StreamImpl | undefined = undefined
   private written = 0
   /** The latest reader since the write. Earlier ones on other streams are in `readers`. */
@@ -51,6 +54,24 @@ export class Usage {
     if (this.claims?.isIdle === true) this.claims = undefined
   }
 
+  get isPinned(): boolean {
+    return this.pins > 0
+  }
+
+  /** Holds back the resource's release, while another thread queues work on it that has no sequence number yet. */
+  pin(): void {
+    this.pins++
+  }
+
+  unpin(): void {
+    if (--this.pins === 0) this.unpinned?.wakeAll()
+  }
+
+  *untilUnpinned(): Task<void> {
+    this.unpinned ??= new WaitQueue()
+    while (this.isPinned) yield this.unpinned.wait
+  }
+
   /** Adds the work that must have run for the contents to be right, as seen from a context or, with none, the host. */
   addPrerequisitesTo(all: Prerequisites, core?: Core): Prerequisites {
     if (this.prerequisites !== undefined) all.addAll(this.prerequisites)
@@ -62,7 +83,7 @@ export class Usage {
   /** For memory that the host can fill again by itself, once it has been told that the work on it died. */
   forgetDeadWork(): void {
     this.prerequisites?.dropDead()
-    if (this.writer?.core.health.isDead === true) this.writer = undefined
+    if (this.writer?.isDead === true) this.writer = undefined
   }
 
   /** Makes `stream` wait for the work that a read or a write must follow. */

@@ -59,10 +59,13 @@ export class Waits implements Polled {
     for (;;) {
       if (sequence > progress.lastMarked) yield* core.pacer.unlocked()
       if (progress.hasRun(sequence)) return
-      if (sequence <= progress.completed) throw core.health.causeOfDeath
+      if (sequence <= progress.completed) throw this.stream.causeOfDeath
       if (sequence <= progress.lastMarked) break
       core.health.assertHealthy()
-      if (this.spinner.becomesIdle()) return
+      if (this.spinner.becomesIdle()) {
+        if (this.stream.isDead && !progress.hasRun(sequence)) throw this.stream.causeOfDeath
+        return
+      }
       if (progress.endsWithMark) {
         // A mark for each waiter would fill the queue. They share one, made when the last is done or before more work.
         admission.markBeforeNextWork()
@@ -80,6 +83,7 @@ export class Waits implements Polled {
       yield* this.reach(sequence)
     } catch {
       const { calls, health } = this.stream.core
+      if (sequence <= this.stream.progress.completed) return
       if (health.fault !== undefined || !(yield* health.stillExists())) return
       // A last resort, since it keeps every other call waiting until the device is idle.
       yield* calls.slow("cuCtxSynchronize")
@@ -116,7 +120,7 @@ export class Waits implements Polled {
     // A waiter that wakes may cancel another.
     for (const [wake, sequence] of due) {
       if (!this.remove(wake)) continue
-      wake(failure ?? (progress.hasRun(sequence) ? undefined : core.health.causeOfDeath))
+      wake(failure ?? (progress.hasRun(sequence) ? undefined : this.stream.causeOfDeath))
     }
     return true
   }

@@ -1,18 +1,32 @@
 /** Sends commands where their route leads: into a capture, or onto a stream once it admits them. */
 import { Step } from "../graph/Recording.js"
 import type { Task } from "../scheduling/task.js"
-import { assertUsable, type Command, issue, issueOnDriverThread, isUnclaimed } from "./Command.js"
+import { type Access, assertUsable, type Command, issue, issueOnDriverThread, isUnclaimed } from "./Command.js"
 import { admittedStream, directStreamFor, recordingOf, type Route } from "./Route.js"
 import type { StreamImpl } from "./Stream.js"
 import type { Usage } from "./Usage.js"
 
 type Claim = readonly [usage: Usage, writes: boolean]
 
-/** One claim for each resource of the command, in the order in which they must be taken. */
-const claimsOf = ({ accesses }: Command): Array<Claim> => {
+/** One claim for each resource, in the order in which they must be taken. */
+const claimsOf = (accesses: ReadonlyArray<Access>): Array<Claim> => {
   const claims = new Map<Usage, boolean>()
   for (const { resource, writes } of accesses) claims.set(resource.usage, writes || claims.get(resource.usage) === true)
   return Array.from(claims).sort(([first], [second]) => first.rank - second.rank)
+}
+
+/** Runs a task while no other operation can queue work that conflicts with these accesses. */
+export function* whileClaimed<A>(accesses: ReadonlyArray<Access>, task: Task<A>): Task<A> {
+  const held: Array<Claim> = []
+  try {
+    for (const [usage, writes] of claimsOf(accesses)) {
+      yield* usage.claim(writes)
+      held.push([usage, writes])
+    }
+    return yield* task
+  } finally {
+    for (const [usage, writes] of held) usage.releaseClaim(writes)
+  }
 }
 
 /** Runs `queue` at a moment when the route's stream admits the command and no other operation's claim is in its way. */
@@ -23,19 +37,13 @@ function* whenAdmitted<A>(route: Route | undefined, command: Command, queue: (st
   if (isUnclaimed(command)) return queue(stream)
 
   // An update during the waits gives a graph other resources, which must then be claimed instead.
+  function* queueIfUnchanged(claimed: ReadonlyArray<Access>): Task<{ readonly result: A } | undefined> {
+    const admitted = yield* admittedStream(route, core, command.weight)
+    return command.accesses === claimed ? { result: queue(admitted) } : undefined
+  }
   for (;;) {
-    const { accesses } = command
-    const held: Array<Claim> = []
-    try {
-      for (const [usage, writes] of claimsOf(command)) {
-        yield* usage.claim(writes)
-        held.push([usage, writes])
-      }
-      const admitted = yield* admittedStream(route, core, command.weight)
-      if (command.accesses === accesses) return queue(admitted)
-    } finally {
-      for (const [usage, writes] of held) usage.releaseClaim(writes)
-    }
+    const queued = yield* whileClaimed(command.accesses, queueIfUnchanged(command.accesses))
+    if (queued !== undefined) return queued.result
   }
 }
 
@@ -77,7 +85,7 @@ export const submitLaunchesNow = (route: Route | undefined, commands: ReadonlyAr
 }
 
 /** Queues a launch that has just been admitted. If that takes the driver thread, it gives the wait for that. */
-const launchAdmitted = (stream: StreamImpl, command: Command): Task<void> | undefined => {
+export const launchAdmitted = (stream: StreamImpl, command: Command): Task<void> | undefined => {
   const { admission } = stream
   if (command.issueSlowly !== undefined && (command.mayBlock === true || !admission.tryReserve(command.weight ?? 1))) {
     return issueOnDriverThread(stream, command, command.issueSlowly(stream))

@@ -1,14 +1,25 @@
-/** Whether NCCL loads. */
+/** NCCL on this machine: loading it, and seeing whether it would load. */
+import type { NcclLibrary } from "../Backend.js"
+import { cuda } from "../cuda/descriptor.js"
 import type { Installation } from "../ffi/Descriptor.js"
+import { NativeLibrary } from "../ffi/NativeLibrary.js"
 import { probeLibrary } from "../ffi/probe/index.js"
+import type { Search } from "../toolkit/locate.js"
+import { decodeVersion } from "./constants.js"
+import { nccl } from "./descriptor.js"
 
-/** The NCCL that the system's loader finds. It never rejects, and loads nothing into this process. */
-export const probeNccl = async (): Promise<Installation | undefined> => {
-  const candidates = process.platform === "linux" ? ["libnccl.so.2"] : []
+const searchFor = (location: string): Search => {
+  const { arch, env, platform } = process
+  return { arch, env, platform, library: location || undefined }
+}
+
+/** `driverPath` is the driver library that is loaded, through which the library's thread binds a context. */
+export const makeNccl = (location: string, driverPath: string): NcclLibrary =>
+  new NativeLibrary(nccl, searchFor(location), { driver: { path: driverPath, abi: cuda.abi } })
+
+/** The copy that `makeNccl` would load. It never rejects, and loads nothing into this process. */
+export const probeNccl = async (location: string): Promise<Installation | undefined> => {
+  const candidates = await nccl.candidates(searchFor(location)).catch(() => [])
   const found = await probeLibrary({ candidates, versionCall: "ncclGetVersion", hasOutParameter: true })
-  if (found === undefined) return undefined
-  const { code, path } = found
-  // 2.8.4 is 2804, and 2.9.6 is 20906.
-  const perMajor = code < 10_000 ? 1000 : 10_000
-  return { path, version: { major: Math.floor(code / perMajor), minor: Math.floor((code % perMajor) / 100) } }
+  return found && { path: found.path, version: decodeVersion(found.code) }
 }

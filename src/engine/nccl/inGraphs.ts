@@ -1,0 +1,120 @@
+/** Collectives in graphs. The ranks of a thread meet to capture them, and again for each replay. */
+import { PlainError } from "../../errors/thrown.js"
+import type { ContextImpl } from "../context/Context.js"
+import type { GraphImpl } from "../graph/Graph.js"
+import type { Task } from "../scheduling/task.js"
+import { type Access, assertUsable, type Command, orderBefore } from "../stream/Command.js"
+import { type Route, streamFor } from "../stream/Route.js"
+import type { StreamImpl } from "../stream/Stream.js"
+import { launchAdmitted, whileClaimed } from "../stream/submit.js"
+import { accessesOf, type RankCall } from "./calls.js"
+import { handToNccl } from "./handToNccl.js"
+import { admitAll, trustOnlyIfNotAborted } from "./ordering.js"
+import { Party, ranksOf } from "./Party.js"
+import type { Rank } from "./Rank.js"
+
+class Capture extends Party {
+  readonly manner = "to capture it"
+
+  constructor(
+    private readonly step: CollectiveStep,
+    private readonly stream: StreamImpl
+  ) {
+    super(step.calls)
+  }
+
+  protected *queueTogether(captures: ReadonlyArray<this>): Task<void> {
+    yield* this.stream.core.pacer.ready()
+    for (const rank of ranksOf(captures)) rank.assertUsable()
+    for (const { step } of captures) assertUsable(step)
+    yield* handToNccl(captures, ({ stream }) => stream)
+  }
+}
+
+/** One call or one group, as a step of a graph. */
+export class CollectiveStep implements Command {
+  readonly context: ContextImpl
+  readonly accesses: ReadonlyArray<Access>
+
+  constructor(readonly calls: ReadonlyArray<RankCall>) {
+    this.context = (calls[0] as RankCall).caller.context
+    this.accesses = calls.flatMap(accessesOf)
+    if (calls.every(({ caller }) => caller.context.core === this.context.core && caller.core === this.context.core))
+      return
+    throw new PlainError("UnsupportedOperation", {
+      message:
+        "A graph holds the collectives of one rank, in its device's primary context. Capture a graph in each rank's " +
+        "fiber, with a context from `Cuda.layer` or `PrimaryContext.retain`."
+    })
+  }
+
+  issue(): void {
+    throw new Error("A collective waits for other ranks, so only `captureOn` can issue it")
+  }
+
+  /** Adds the calls to the capture that the stream has under way. */
+  captureOn(stream: StreamImpl): Task<void> {
+    return new Capture(this, stream).run()
+  }
+}
+
+export const collectivesIn = (commands: ReadonlyArray<Command>): Array<RankCall> =>
+  commands.flatMap((command) => (command instanceof CollectiveStep ? command.calls : []))
+
+class Replay extends Party {
+  readonly manner = "in a graph"
+
+  constructor(
+    private readonly graph: GraphImpl,
+    readonly route: Route | undefined
+  ) {
+    super(graph.collectives)
+  }
+
+  protected queueTogether(replays: ReadonlyArray<this>): Task<void> {
+    function* launching(): Task<void> {
+      const requests = replays.map(({ graph, route }) => ({ route, core: graph.context.core, weight: graph.weight }))
+      const streams = yield* admitAll(ranksOf(replays), requests)
+      for (const replay of replays) replay.assertStillValid()
+      for (const [index, replay] of replays.entries()) yield* replay.launchOn(streams[index] as StreamImpl)
+    }
+    const accesses = replays.flatMap(({ graph }) => graph.accesses)
+    return whileClaimed(accesses, launching())
+  }
+
+  assertStillValid(): void {
+    assertUsable(this.graph)
+    if (this.graph.collectives === this.calls) return
+    throw new PlainError("UnsupportedOperation", {
+      message: "The graph was updated while its launch waited for other ranks. Update it between launches."
+    })
+  }
+
+  *launchOn(stream: StreamImpl): Task<void> {
+    const { graph, ranks } = this
+    for (const rank of ranks) stream.follow(rank.stream, rank.stream.progress.submitted)
+    orderBefore(stream, graph)
+    const start = stream.progress.mark().sequence
+    for (const rank of ranks) this.watchOf(rank).startAfter([stream, start])
+    const { accesses } = graph
+    const slowCall = launchAdmitted(stream, graph)
+    if (slowCall !== undefined) yield* slowCall
+    for (const rank of ranks) this.trackOnOwnStream(rank, stream, accesses)
+  }
+
+  /** The rank's own stream waits for the replay, so that its progress stands for the collectives in it. */
+  private trackOnOwnStream(rank: Rank, stream: StreamImpl, accesses: ReadonlyArray<Access>): void {
+    const { progress } = rank.stream
+    rank.stream.follow(stream, stream.progress.submitted)
+    this.watchOf(rank).endAt([rank.stream, progress.recordMark().sequence])
+    trustOnlyIfNotAborted(rank, accesses, stream)
+  }
+}
+
+/** Queues a replay of a graph that holds collectives. */
+export const replayWithCollectives = (graph: GraphImpl, route: Route | undefined): Task<void> => {
+  if (streamFor(route, graph.core).partition === undefined) return new Replay(graph, route).run()
+  throw new PlainError("UnsupportedOperation", {
+    message: "A graph with collectives cannot be confined to a partition. Launch it on a stream outside the partition."
+  })
+}

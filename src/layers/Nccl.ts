@@ -1,0 +1,33 @@
+/** What `Communicator` needs: NCCL, NVIDIA's library for moving data between GPUs and between machines. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import { Service } from "../engine/nccl/Service.js"
+import { ncclLocation } from "../resources/capability/nccl.js"
+import { type Nccl as NcclService, NcclTag } from "../resources/communicator/service.js"
+import { scopedLayer } from "../resources/internal/adapter/index.js"
+import { libraryLocation } from "../resources/internal/libraryLocation.js"
+
+/** The service that `layer` provides. It has no public members: use `Communicator`. */
+export type Nccl = NcclService
+
+export interface Options {
+  /**
+   * The file of NCCL, or a folder that it is installed in, which is then the only place tried. The default is
+   * `EFFECT_CUDA_NCCL`, and without that, a search of the usual places.
+   */
+  readonly library?: string | URL | undefined
+}
+
+/**
+ * Lets `Communicator` make ids and communicators. It looks for nothing until first use: a missing library is that use's
+ * `LibraryMissing`. Under `MockDriver` no library is needed. A bad option is a defect, an `InvalidArgument`.
+ *
+ * ```ts
+ * const Gpus = Nccl.layer().pipe(Layer.provideMerge(NativeDriver.layer()))
+ * ```
+ */
+export const layer = (options: Options = {}): Layer.Layer<Nccl> =>
+  scopedLayer(
+    Effect.map(libraryLocation(options, ncclLocation), (location) => Context.make(NcclTag, new Service(location)))
+  )
