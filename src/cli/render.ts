@@ -39,7 +39,7 @@ export const render = (diagnosis: Diagnosis, env: Environment): string => {
     ...brokenDevices.map(({ ordinal }) => row(`Device ${ordinal}`, "cannot be read")),
     row("NVRTC", library(nvrtc)),
     row("cuBLAS", cublas === undefined ? `not found (only Blas needs it). ${cublasAdvice}` : library(cublas)),
-    row("NCCL", nccl === undefined ? "not found (this package does not need it)" : library(nccl)),
+    row("NCCL", nccl === undefined ? "not found (only Communicator needs it)" : library(nccl)),
     ...ending
   ].join("\n")
 }

@@ -48,14 +48,16 @@ const combine: Record<Communicator.Op, (values: Array<number>) => number> = {
 
 export const scenarios: Readonly<Record<string, Scenario>> = {
   "all-reduces every type with every operation": Effect.fnUntraced(function* (self) {
-    // These are small enough for i8, and their means are whole for up to four ranks.
-    const valuesOf = (rank: number) => [2 * rank + 1, rank % 2 === 0 ? 1 : 1 + self.size * (rank === 1 ? 1 : 0), 2]
+    // These are small enough for i8, and their means are whole, for up to three ranks.
+    const valuesOf = (rank: number) => [2 * rank + 1, rank === 1 ? 1 + self.size : 1, 2]
     for (const type of Object.keys(DataType) as Array<NumberType>) {
       const [from, to] = [yield* bufferOf(type, valuesOf(self.rank)), yield* DeviceBuffer.zeros(type, 3)]
       for (const op of Object.keys(combine) as Array<Communicator.Op>) {
         yield* Communicator.allReduce(self, { from, to, op })
         const expected = [0, 1, 2].map((index) => combine[op](ranksOf(self).map((rank) => valuesOf(rank)[index]!)))
-        yield* holds(to, expected, `${op} of ${type}`)
+        // For a mean of floats, NCCL scales each by 1 / size first, which rounds.
+        const values = (yield* numbersOf(to)).map((value) => (op === "mean" ? Math.round(value * 16) / 16 : value))
+        deepStrictEqual({ type, op, values }, { type, op, values: expected })
       }
       yield* holds(from, valuesOf(self.rank))
     }

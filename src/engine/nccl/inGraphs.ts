@@ -17,7 +17,7 @@ class Capture extends Party {
   readonly manner = "to capture it"
 
   constructor(
-    private readonly step: CollectiveStep,
+    readonly step: CollectiveStep,
     private readonly stream: StreamImpl
   ) {
     super(step.calls)
