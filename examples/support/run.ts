@@ -5,10 +5,11 @@ import { Console, Effect, Layer, type Scope } from "effect"
 import { Cuda, type CudaContext, Device, type Driver, NativeDriver } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
 
+const onTheMock = "No usable GPU was found, so this runs on the CPU with the mock driver. `npm run doctor` says why."
+
 const chooseDriver = Effect.matchEffect(Effect.provide(Device.get(0), NativeDriver.layer()), {
   onSuccess: ({ name }) => Effect.as(Console.log(`Running on the GPU: ${name}`), NativeDriver.layer()),
-  onFailure: ({ _tag, message }) =>
-    Effect.as(Console.log(`Running on the mock driver. ${_tag}: ${message}\n`), MockDriver.layer())
+  onFailure: () => Effect.as(Console.log(onTheMock), MockDriver.layer())
 })
 
 type FileSystem = typeof NodeFileSystem.layer extends Layer.Layer<infer Service> ? Service : never
