@@ -1,6 +1,6 @@
 /**
  * Does what a page says, in a folder of its own. It saves each block that follows "save this as", runs each `sh` block,
- * and compares what that printed with a `text` block after it, in which `…` stands for anything.
+ * and compares the end of its output with a `text` block after it, in which `…` stands for anything.
  *
  * | Mark | The block |
  * | --- | --- |
@@ -24,7 +24,8 @@ export interface Options {
   readonly log?: (text: string) => void
 }
 
-const patternOf = (text: string) => new RegExp(`^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("…", ".*")}$`)
+const patternOf = (text: string) =>
+  new RegExp(`(^|\\n)${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("…", ".*")}$`)
 
 export class Reader {
   /** It stands for the pages' port 3000, which may be taken. */

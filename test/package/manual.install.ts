@@ -28,6 +28,7 @@ const readerOf = (name: string, effect: 3 | 4, node: string, env: NodeJS.Process
       npm_config_prefer_offline: "true",
       npm_config_audit: "false",
       npm_config_update_notifier: "false",
+      npm_config_loglevel: "error",
       ...env
     }
   })
@@ -87,7 +88,9 @@ describeWith("the tutorial", tools, ({ newNode }) => {
       reader.save("src/kernels.cu", reader.read("src/kernels.cu").replace("if (i < n) ", ""))
       await reader.output(commandWith("effect-cuda build"))
       const { status, stdout } = await reader.run(commandWith("--test"))
-      expect({ status, stdout }).toEqual({ status: 1, stdout: expect.stringMatching(/DeviceFault[^]*thread \(3,/) })
+      expect(status).toBe(1)
+      expect(stdout).toContain("DeviceFault")
+      expect(stdout).toContain("thread (3, 0, 0)")
     })
 
     // This deletes the project, so it comes last.
