@@ -29,7 +29,7 @@ const modules = Object.values(manifest.exports)
   .filter((file) => file.endsWith(".js") && file !== barrel && file !== testing)
 
 /** What the testing entry exports. The two barrels stay as they are, so that their members are the subpaths' very namespaces. */
-const testingModules = [resolve("dist/layers/MockDriver.js")]
+const testingModules = ["MockCompiler", "MockDriver"].map((name) => resolve(`dist/layers/${name}.js`))
 
 /** @type {import("rollup").GetManualChunk} */
 const chunkOf = (id, { getModuleInfo }) => {

@@ -4,12 +4,15 @@ import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Handle } from "../engine/blas/Handle.js"
 import { Handles } from "../engine/blas/Handles.js"
-import { Blas } from "../resources/Blas.js"
+import type { Blas } from "../resources/Blas.js"
 import { cublasLocation } from "../resources/capability/cublas.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
+import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
 import { run } from "../resources/internal/bridge.js"
+import { BlasTag } from "../resources/internal/blasTag.js"
 import { libraryLocation } from "../resources/internal/libraryLocation.js"
 import { releaseAllNow } from "../resources/internal/lifetime.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 
 export interface Options {
   /**
@@ -25,6 +28,16 @@ const close = (handles: Handles) =>
     releaseAllNow
   )
 
+const make = (options: Options) =>
+  Effect.gen(function* () {
+    const location = yield* libraryLocation(options, cublasLocation)
+    const handles = yield* Effect.acquireRelease(
+      Effect.sync(() => new Handles(location)),
+      close
+    )
+    return Context.make(BlasTag, handles)
+  })
+
 /**
  * Provides `Blas`, for any number of contexts. It looks for nothing until first use: a missing library is that use's
  * `LibraryMissing`. Under `MockDriver` no library is needed. A bad option is a defect, an `InvalidArgument`.
@@ -33,12 +46,14 @@ const close = (handles: Handles) =>
  * const Gpu = Cublas.layer().pipe(Layer.provideMerge(Cuda.layer()), Layer.provideMerge(NativeDriver.layer()))
  * ```
  */
-export const layer = (options: Options = {}): Layer.Layer<Blas> =>
-  Effect.gen(function* () {
-    const location = yield* libraryLocation(options, cublasLocation)
-    const handles = yield* Effect.acquireRelease(
-      Effect.sync(() => new Handles(location)),
-      close
-    )
-    return Context.make(Blas, handles)
-  }).pipe(scopedLayer)
+export const layer = (options: Options = {}): Layer.Layer<Blas> => scopedLayer(make(options))
+
+/**
+ * `layer`, with its options read from configuration.
+ *
+ * ```ts
+ * const Configured = Cublas.layerConfig({ library: pathConfig })
+ * ```
+ */
+export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Blas, ConfigError> =>
+  scopedLayer(Effect.flatMap(readOptions<Options>(options), make))

@@ -93,23 +93,19 @@ export const clearCalls: Effect.Effect<void, never, MockDriver> = Effect.map(Moc
 export const fail = (failure: Failure): Effect.Effect<void, InvalidArgument, MockDriver> =>
   control((backend) => void backend.fail(failure))
 
-/** A failure that `failScoped` has planned. */
-export interface ScopedFailure {
-  /** Withdraws what is left of the failure before the scope closes. */
-  readonly release: Effect.Effect<void>
-}
-
 /**
- * As `fail`, but what is left of the failure is withdrawn when the scope closes.
+ * As `fail`, but what is left of the failure is withdrawn when the scope closes, or sooner by `release`.
  *
  * ```ts
  * const failure = yield* MockDriver.failScoped({ call: "cuLaunchKernelEx", code: "INVALID_VALUE", times: Infinity })
  * yield* failure.release
  * ```
  */
-export const failScoped = (failure: Failure): Effect.Effect<ScopedFailure, InvalidArgument, MockDriver | Scope.Scope> =>
+export const failScoped = (
+  failure: Failure
+): Effect.Effect<{ readonly release: Effect.Effect<void> }, InvalidArgument, MockDriver | Scope.Scope> =>
   Effect.acquireRelease(
-    control((backend): ScopedFailure => ({ release: Effect.sync(backend.fail(failure)) })),
+    control((backend) => ({ release: Effect.sync(backend.fail(failure)) })),
     ({ release }) => release
   )
 

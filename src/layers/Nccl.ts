@@ -4,12 +4,13 @@ import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import { Service } from "../engine/nccl/Service.js"
 import { ncclLocation } from "../resources/capability/nccl.js"
-import { type Nccl as NcclService, NcclTag } from "../resources/communicator/service.js"
+import { type Nccl, NcclTag } from "../resources/communicator/service.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
+import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
 import { libraryLocation } from "../resources/internal/libraryLocation.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 
-/** The service that `layer` provides. It has no public members: use `Communicator`. */
-export type Nccl = NcclService
+export type { Nccl } from "../resources/communicator/service.js"
 
 export interface Options {
   /**
@@ -19,6 +20,9 @@ export interface Options {
   readonly library?: string | URL | undefined
 }
 
+const make = (options: Options) =>
+  Effect.map(libraryLocation(options, ncclLocation), (location) => Context.make(NcclTag, new Service(location)))
+
 /**
  * Lets `Communicator` make ids and communicators. It looks for nothing until first use: a missing library is that use's
  * `LibraryMissing`. Under `MockDriver` no library is needed. A bad option is a defect, an `InvalidArgument`.
@@ -27,7 +31,14 @@ export interface Options {
  * const Gpus = Nccl.layer().pipe(Layer.provideMerge(NativeDriver.layer()))
  * ```
  */
-export const layer = (options: Options = {}): Layer.Layer<Nccl> =>
-  scopedLayer(
-    Effect.map(libraryLocation(options, ncclLocation), (location) => Context.make(NcclTag, new Service(location)))
-  )
+export const layer = (options: Options = {}): Layer.Layer<Nccl> => scopedLayer(make(options))
+
+/**
+ * `layer`, with its options read from configuration.
+ *
+ * ```ts
+ * const Configured = Nccl.layerConfig({ library: pathConfig })
+ * ```
+ */
+export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Nccl, ConfigError> =>
+  scopedLayer(Effect.flatMap(readOptions<Options>(options), make))

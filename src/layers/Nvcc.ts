@@ -11,12 +11,13 @@ import { Installations } from "../native/nvcc/Installations.js"
 import { Runner } from "../native/nvcc/Runner.js"
 import { Compiler } from "../resources/Compiler.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
-import type { FileSystem } from "../resources/internal/adapter/types.js"
+import type { ConfigError, FileSystem, WrappedConfig } from "../resources/internal/adapter/types.js"
 import { attempt } from "../resources/internal/bridge.js"
 import { type DiskCache, noDiskCache } from "../resources/internal/compile/diskCache.js"
 import { nvccPlanner } from "../resources/internal/compile/nvccPlanner.js"
 import { makeCompiler } from "../resources/internal/compile/service.js"
 import { openDiskCache, pathSetting } from "../resources/internal/compile/settings.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 
 export interface Options {
   /**
@@ -55,6 +56,8 @@ const make = <O extends Options, R>(
     Effect.map((compiler) => Context.make(Compiler, compiler))
   )
 
+const makeInMemory = (options: Options) => make(options, { program: true }, Effect.succeed(noDiskCache))
+
 /**
  * Provides `Compiler`, with a cache in memory. It never fails, and looks for nothing until first use: a missing nvcc is
  * that use's `LibraryMissing`. Its processes stop when the Layer closes.
@@ -63,8 +66,17 @@ const make = <O extends Options, R>(
  * const compiled = Compiler.compileFile("whole-program.cu").pipe(Effect.provide(Nvcc.layer()))
  * ```
  */
-export const layer = (options: Options = {}): Layer.Layer<Compiler> =>
-  scopedLayer(make(options, { program: true }, Effect.succeed(noDiskCache)))
+export const layer = (options: Options = {}): Layer.Layer<Compiler> => scopedLayer(makeInMemory(options))
+
+/**
+ * `layer`, with its options read from configuration.
+ *
+ * ```ts
+ * const Configured = Nvcc.layerConfig({ program: pathConfig })
+ * ```
+ */
+export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Compiler, ConfigError> =>
+  scopedLayer(Effect.flatMap(readOptions<Options>(options), makeInMemory))
 
 /** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
 export const layerWithDiskCache = (options: DiskCacheOptions = {}): Layer.Layer<Compiler, never, FileSystem> =>

@@ -2,15 +2,18 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
+import { knownOptions } from "../errors/validate.js"
 import { makeToolchain } from "../native/nvrtc/index.js"
 import { Compiler } from "../resources/Compiler.js"
 import { scopedLayer } from "../resources/internal/adapter/index.js"
-import type { FileSystem } from "../resources/internal/adapter/types.js"
+import type { ConfigError, FileSystem, WrappedConfig } from "../resources/internal/adapter/types.js"
+import { attempt } from "../resources/internal/bridge.js"
 import { type DiskCache, noDiskCache } from "../resources/internal/compile/diskCache.js"
 import { nvrtcPlanner } from "../resources/internal/compile/nvrtcPlanner.js"
 import { makeCompiler } from "../resources/internal/compile/service.js"
 import { openDiskCache, pathSetting } from "../resources/internal/compile/settings.js"
 import { warnOfIgnored } from "../resources/internal/ignoredOptions.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 
 export interface Options {
   /**
@@ -37,12 +40,28 @@ const make = (options: Options | undefined, disk: DiskCache) =>
     return Context.make(Compiler, makeCompiler(nvrtcPlanner(toolchain), disk))
   })
 
+const makeChecked = (options: Options) =>
+  Effect.andThen(
+    Effect.orDie(attempt(() => knownOptions("options", options, { library: true }))),
+    make(options, noDiskCache)
+  )
+
 /**
  * Provides `Compiler`, with a cache in memory. It never fails, and looks for nothing until first use: a missing library
  * is that use's `LibraryMissing`. Its processes stop when the Layer closes.
  */
 export const layer = (options?: Options): Layer.Layer<Compiler> =>
   scopedLayer(make(options, noDiskCache).pipe(warnOfIgnored("Nvrtc.layer", options)))
+
+/**
+ * `layer`, with its options read from configuration. An unknown option is a defect, an `InvalidArgument`.
+ *
+ * ```ts
+ * const Configured = Nvrtc.layerConfig({ library: pathConfig })
+ * ```
+ */
+export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Compiler, ConfigError> =>
+  scopedLayer(Effect.flatMap(readOptions<Options>(options), makeChecked))
 
 /** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
 export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem> =>

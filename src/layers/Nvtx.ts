@@ -6,7 +6,9 @@ import { messageOf } from "../native/ffi/sharedLibrary.js"
 import { loadNvtx, type StartRange } from "../native/nvtx/index.js"
 import { catchAll, scopedLayer } from "../resources/internal/adapter/index.js"
 import { keepTracer, provideTracer, watchingSpans } from "../resources/internal/adapter/tracer.js"
+import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/types.js"
 import { configuredLocation, libraryLocation } from "../resources/internal/libraryLocation.js"
+import { readOptions } from "../resources/internal/readOptions.js"
 
 /**
  * Where NVTX is.
@@ -46,6 +48,13 @@ const withoutRanges = (location: string, reason: string) => {
   return Effect.andThen(log(`effect-cuda could not load NVTX, so a profiler will see no spans: ${reason}`), keepTracer)
 }
 
+const make = (options: Options) =>
+  Effect.gen(function* () {
+    const location = yield* libraryLocation(options, configuredLocation("EFFECT_CUDA_NVTX"))
+    const load = Effect.tryPromise({ try: () => loadNvtx(location), catch: messageOf })
+    return yield* catchAll(Effect.flatMap(load, withRanges), (reason) => withoutRanges(location, reason))
+  })
+
 /**
  * Makes every span an NVTX range of the same name. With no NVTX library it does nothing. A bad option is a defect, an
  * `InvalidArgument`.
@@ -58,9 +67,14 @@ const withoutRanges = (location: string, reason: string) => {
  * const Both = Nvtx.layer().pipe(Layer.provideMerge(Tracing))
  * ```
  */
-export const layer = (options: Options = {}): Layer.Layer<never> =>
-  Effect.gen(function* () {
-    const location = yield* libraryLocation(options, configuredLocation("EFFECT_CUDA_NVTX"))
-    const load = Effect.tryPromise({ try: () => loadNvtx(location), catch: messageOf })
-    return yield* catchAll(Effect.flatMap(load, withRanges), (reason) => withoutRanges(location, reason))
-  }).pipe(scopedLayer)
+export const layer = (options: Options = {}): Layer.Layer<never> => scopedLayer(make(options))
+
+/**
+ * `layer`, with its options read from configuration.
+ *
+ * ```ts
+ * const Configured = Nvtx.layerConfig({ library: pathConfig })
+ * ```
+ */
+export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<never, ConfigError> =>
+  scopedLayer(Effect.flatMap(readOptions<Options>(options), make))

@@ -30,20 +30,18 @@ import { flag, instance, knownOptions, list, mustBe, named } from "../errors/val
 import { withTemporaryIn } from "./buffer/allocate.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
-import { type Caller, makeTag } from "./internal/adapter/index.js"
-import type { Tag } from "./internal/adapter/types.js"
+import type { Caller } from "./internal/adapter/index.js"
+import { BlasTag } from "./internal/blasTag.js"
 import { run, traced, withChecks } from "./internal/bridge.js"
 import { startCommand } from "./internal/launches.js"
 import { contextIn, outsideCapture, requiredService, routeOf } from "./internal/services.js"
 
-export type { InputType, Layout, ResultType } from "../engine/blas/types.js"
+export type { InputType, ResultType } from "../engine/blas/types.js"
 
 /** The library that multiplies. It has no public members: use `matmul`. */
 export interface Blas {
   readonly _tag: "Blas"
 }
-
-export const Blas: Tag<Blas> = makeTag<Blas>("effect-cuda/Blas")
 
 /** `c = activation(alpha × a × b + beta × c + bias)`. A buffer may be longer than its matrix: take a slice to start later. */
 export interface Matmul<T extends InputType = InputType, R extends ResultType<T> = ResultType<T>> extends Layout {
@@ -68,7 +66,7 @@ export interface Shape extends Layout {
 type Multiplying = Effect.Effect<void, ResourceError | AnyLibraryMissing>
 
 const handlesIn = (caller: Caller): Handles =>
-  instance("Blas", Handles, "the service that `Cublas.layer` provides", requiredService(caller, Blas))
+  instance("Blas", Handles, "the service that `Cublas.layer` provides", requiredService(caller, BlasTag))
 
 const queue = (handle: Handle, plan: Plan, product: Product): Multiplying =>
   withChecks((caller) => startCommand(routeOf(caller), productCommand(handle, plan, product)))

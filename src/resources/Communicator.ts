@@ -20,21 +20,26 @@ import { type Membership, Rank } from "../engine/nccl/Rank.js"
 import type { AnyLibraryMissing, DriverError, ResourceError } from "../errors/CudaError.js"
 import { INT_MAX, integer, knownOptions } from "../errors/validate.js"
 import type { NumberType, Op } from "../native/nccl/constants.js"
-import { type Call, grouped, single } from "./communicator/calls.js"
-import { contextsOf, idOf, type Timeout, timeoutOf } from "./communicator/options.js"
+import { grouped, single } from "./communicator/calls.js"
+import { contextsOf, idOf, timeoutOf } from "./communicator/options.js"
 import { type Nccl, ncclLocationIn } from "./communicator/service.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import type { Driver } from "./Driver.js"
 import { forkScope } from "./internal/adapter/index.js"
+import type { DurationInput } from "./internal/adapter/types.js"
 import { attempt, run, traced, withChecks } from "./internal/bridge.js"
 import { inScope, release } from "./internal/lifetime.js"
 import { backendIn, contextIn } from "./internal/services.js"
 import { retain } from "./PrimaryContext.js"
 
 export type { NumberType, Op } from "../native/nccl/constants.js"
-export type { Call } from "./communicator/calls.js"
-export type { Timeout } from "./communicator/options.js"
+
+/** Marks an effect that `group` takes: a collective, or one end of a message, with nothing around it. */
+export interface Groupable {
+  /** Exists only in the type. */
+  readonly "~effect-cuda/Groupable": true
+}
 
 /** One rank's place among the ranks. */
 export interface Communicator extends Pipeable, Inspectable {
@@ -50,9 +55,10 @@ export interface Communicator extends Pipeable, Inspectable {
 export interface Options {
   /**
    * How long a rank waits for the others, to join or in any one call. Past it the communicator is aborted, and every wait
-   * for its results fails with `DeviceUnavailable`. The default is 60 seconds, and `Infinity` is allowed.
+   * for its results fails with `DeviceUnavailable`. The default is 60 seconds. Give a `Duration`, a number of
+   * milliseconds, text such as `"5 seconds"`, or `Infinity`.
    */
-  readonly timeout?: Timeout | undefined
+  readonly timeout?: DurationInput | undefined
 }
 
 export interface RankOptions extends Options {
@@ -162,12 +168,6 @@ export const makeAll = <const Contexts extends ReadonlyArray<CudaContext>>(
     return allOrNothing(making)
   }).pipe(traced("Communicator.makeAll"))
 
-/** What a rank gives, and where its result goes. */
-export interface Buffers<T extends ElementType> {
-  readonly from: DeviceBuffer<T>
-  readonly to: DeviceBuffer<NoInfer<T>>
-}
-
 /**
  * Combines every rank's `from`, element by element, into every rank's `to`. The two have one length, and may be the same
  * buffer. Like a launch, it queues the work on the fiber's stream and does not wait for it. So do all the calls below.
@@ -178,8 +178,15 @@ export interface Buffers<T extends ElementType> {
  */
 export const allReduce = <T extends NumberType>(
   communicator: Communicator,
-  options: Buffers<T> & { readonly op: Op }
-): Call => single("allReduce", communicator, options)
+  options: {
+    /** What this rank gives. */
+    readonly from: DeviceBuffer<T>
+    /** Where this rank's result goes. */
+    readonly to: DeviceBuffer<NoInfer<T>>
+    /** How the elements are combined. */
+    readonly op: Op
+  }
+): Effect.Effect<void, ResourceError> & Groupable => single("allReduce", communicator, options)
 
 /**
  * `allReduce` whose result goes to the rank `root` alone. The other ranks may leave out `to`, and theirs is not written.
@@ -196,7 +203,7 @@ export const reduce = <T extends NumberType>(
     readonly op: Op
     readonly root: number
   }
-): Call => single("reduce", communicator, options)
+): Effect.Effect<void, ResourceError> & Groupable => single("reduce", communicator, options)
 
 /**
  * Copies the `from` of the rank `root` into every rank's `to`. With no `from`, the root's `to` is what is copied.
@@ -212,7 +219,7 @@ export const broadcast = <T extends ElementType>(
     readonly to: DeviceBuffer<T>
     readonly root: number
   }
-): Call => single("broadcast", communicator, options)
+): Effect.Effect<void, ResourceError> & Groupable => single("broadcast", communicator, options)
 
 /**
  * Puts every rank's `from` into every rank's `to`, one after another in the order of the ranks. So `to` is `size` times as
@@ -222,8 +229,15 @@ export const broadcast = <T extends ElementType>(
  * yield* Communicator.allGather(communicator, { from: myBest, to: everyonesBest })
  * ```
  */
-export const allGather = <T extends ElementType>(communicator: Communicator, options: Buffers<T>): Call =>
-  single("allGather", communicator, options)
+export const allGather = <T extends ElementType>(
+  communicator: Communicator,
+  options: {
+    /** What this rank gives. */
+    readonly from: DeviceBuffer<T>
+    /** Where this rank's result goes. */
+    readonly to: DeviceBuffer<NoInfer<T>>
+  }
+): Effect.Effect<void, ResourceError> & Groupable => single("allGather", communicator, options)
 
 /**
  * Combines every rank's `from` as `allReduce` does, and gives each rank its own share of the result. So `from` is `size`
@@ -235,8 +249,15 @@ export const allGather = <T extends ElementType>(communicator: Communicator, opt
  */
 export const reduceScatter = <T extends NumberType>(
   communicator: Communicator,
-  options: Buffers<T> & { readonly op: Op }
-): Call => single("reduceScatter", communicator, options)
+  options: {
+    /** What this rank gives. */
+    readonly from: DeviceBuffer<T>
+    /** Where this rank's result goes. */
+    readonly to: DeviceBuffer<NoInfer<T>>
+    /** How the elements are combined. */
+    readonly op: Op
+  }
+): Effect.Effect<void, ResourceError> & Groupable => single("reduceScatter", communicator, options)
 
 /**
  * Sends a buffer to the rank `peer`, which must `receive` the same type and length. Two ranks that send to each other must
@@ -249,7 +270,7 @@ export const reduceScatter = <T extends NumberType>(
 export const send = (
   communicator: Communicator,
   options: { readonly from: DeviceBuffer; readonly peer: number }
-): Call => single("send", communicator, options)
+): Effect.Effect<void, ResourceError> & Groupable => single("send", communicator, options)
 
 /**
  * Fills a buffer with what the rank `peer` sends.
@@ -261,7 +282,7 @@ export const send = (
 export const receive = (
   communicator: Communicator,
   options: { readonly to: DeviceBuffer; readonly peer: number }
-): Call => single("receive", communicator, options)
+): Effect.Effect<void, ResourceError> & Groupable => single("receive", communicator, options)
 
 /**
  * Makes several calls at once, so that none waits for another. They may be of several ranks, which is how one fiber drives
@@ -274,4 +295,6 @@ export const receive = (
  * ])
  * ```
  */
-export const group = (calls: ReadonlyArray<Call>): Call => grouped(calls)
+export const group = (
+  calls: ReadonlyArray<Effect.Effect<void, ResourceError> & Groupable>
+): Effect.Effect<void, ResourceError> & Groupable => grouped(calls)

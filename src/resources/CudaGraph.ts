@@ -51,12 +51,6 @@ export interface Options {
   readonly parallel?: boolean | undefined
 }
 
-/** A graph, and what the captured effect gave. */
-export interface Captured<out A> {
-  readonly graph: CudaGraph
-  readonly result: A
-}
-
 const record = <A, E, R>(
   core: Core,
   effect: Effect.Effect<A, E, R>,
@@ -115,7 +109,7 @@ export const capture = <E, R>(
 export const captureWithResult = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   options: Options = {}
-): Effect.Effect<Captured<A>, E | ResourceError, R | CudaContext | Scope> =>
+): Effect.Effect<{ readonly graph: CudaGraph; readonly result: A }, E | ResourceError, R | CudaContext | Scope> =>
   captureBoth(effect, () => knownOptions("options", options, { parallel: true }))
 
 /**

@@ -101,14 +101,8 @@ const start = (self: ElementwiseImpl, args: Given): Effect.Effect<void, Resource
 export const run = <Args>(kernel: Elementwise<Args>, args: NoInfer<Args>): Effect.Effect<void, ResourceError> =>
   withChecks(() => start(instance("kernel", ElementwiseImpl, "made by `Elementwise.make`", kernel), args as Given))
 
-export interface Conversion {
-  readonly from: DeviceBuffer
-  /** It has the same length, and any type. */
-  readonly to: DeviceBuffer
-}
-
 /**
- * Queues a conversion between any two element types. It needs no compiler.
+ * Queues a conversion between buffers of one length and of any two element types. It needs no compiler.
  *
  * A float result is the nearest one, ties to even. A float becomes an integer by dropping its fraction: one that is out
  * of range gives the nearest limit, and NaN gives 0. Between integers the value wraps. A `bool` is true for all but zero.
@@ -118,7 +112,10 @@ export interface Conversion {
  * yield* Elementwise.convert({ from: weights, to: half })
  * ```
  */
-export const convert = (options: Conversion): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound> =>
+export const convert = (options: {
+  readonly from: DeviceBuffer
+  readonly to: DeviceBuffer
+}): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound> =>
   withChecks(() => {
     knownOptions("options", options, { from: true, to: true })
     const from = deviceRange(options.from, "from")

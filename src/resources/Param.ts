@@ -130,7 +130,7 @@ export const nullable: {
   return Object.assign(layout, { element, pointee, writes, holdsPointer: true, nullable: true })
 }
 
-export interface PointerOptions<T extends ElementType = ElementType, N extends boolean = boolean> {
+type PointerOptions<T extends ElementType = ElementType, N extends boolean = boolean> = {
   /** Whether the pointer also takes `null`. */
   readonly nullable?: N | undefined
   /** The scalar that the element is made of, such as `f32` for `float4`. The types then allow a buffer of it. */

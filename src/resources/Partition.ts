@@ -25,12 +25,6 @@ export interface Partition extends Pipeable, Inspectable {
   readonly multiprocessors: number
 }
 
-/** Two partitions with no multiprocessor in common. */
-export interface Split {
-  readonly reserved: Partition
-  readonly rest: Partition
-}
-
 export interface Options {
   /** The partition to divide. The default is the whole device, so two such splits overlap. */
   readonly from?: Partition | undefined
@@ -45,14 +39,15 @@ const scopedPartition = (share: Share) =>
   )
 
 /**
- * Divides the multiprocessors in two. The hardware rounds the count up, to a multiple of 8 from compute capability 9.0.
+ * Divides the multiprocessors in two: `reserved` has this many, and `rest` the others.
+ * The hardware rounds the count up, to a multiple of 8 from compute capability 9.0.
  * Work outside any partition still runs everywhere, so give the other work `rest`. Closing the scope ends the streams
  * of both, behind their work.
  */
 export const reserve = (
   multiprocessors: number,
   options: Options = {}
-): Effect.Effect<Split, ResourceError, CudaContext | Scope> =>
+): Effect.Effect<{ readonly reserved: Partition; readonly rest: Partition }, ResourceError, CudaContext | Scope> =>
   Effect.gen(function* () {
     const [reserved, rest] = yield* run((caller) => {
       const { from } = knownOptions("options", options, { from: true })

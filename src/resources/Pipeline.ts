@@ -1,5 +1,6 @@
 /** GPU work over Effect `Stream`s and over several devices, which keeps copy engines and multiprocessors busy at once. */
 import * as Effect from "effect/Effect"
+import { dual } from "effect/Function"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -14,7 +15,7 @@ import * as CudaStream from "./CudaStream.js"
 import * as DeviceBuffer from "./DeviceBuffer.js"
 import type { ElementType, HostArray, OwnArray } from "./Element.js"
 import { forEachConcurrently } from "./internal/adapter/concurrency.js"
-import { unwrapScoped } from "./internal/adapter/stream.js"
+import { isStream, unwrapScoped } from "./internal/adapter/stream.js"
 import { attempt } from "./internal/bridge.js"
 import { warnOfUnknown } from "./internal/ignoredOptions.js"
 import { inScope } from "./internal/lifetime.js"
@@ -34,6 +35,9 @@ const checkStages = <O extends { readonly setup: unknown; readonly run: unknown 
   return options
 }
 
+/** As the callback of an array's `map`, the form that takes options alone gets an index too, so counting cannot tell. */
+const startsWithItems = (args: IArguments): boolean => isStream(args[0]) || typeof args[1] === "object"
+
 export interface RingOptions<A, S, B, E, R, E2, R2> {
   /** How many items are under way at once. The default, 3, overlaps an upload, a kernel and a download. */
   readonly depth?: number | undefined
@@ -44,10 +48,21 @@ export interface RingOptions<A, S, B, E, R, E2, R2> {
 }
 
 /** Maps a `Stream` through a ring of reused slots. Results keep their order, and a slow consumer holds the source back. */
-export const ring =
-  <A, S, B, E, R, E2, R2>(options: RingOptions<A, S, B, E, R, E2, R2>) =>
-  <E3, R3>(
+export const ring: {
+  <A, S, B, E, R, E2, R2, E3, R3>(
+    items: Stream.Stream<A, E3, R3>,
+    options: RingOptions<A, S, B, E, R, E2, R2>
+  ): Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext>
+  <A, S, B, E, R, E2, R2>(
+    options: RingOptions<A, S, B, E, R, E2, R2>
+  ): <E3, R3>(
     items: Stream.Stream<A, E3, R3>
+  ) => Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext>
+} = dual(
+  startsWithItems,
+  <A, S, B, E, R, E2, R2, E3, R3>(
+    items: Stream.Stream<A, E3, R3>,
+    options: RingOptions<A, S, B, E, R, E2, R2>
   ): Stream.Stream<B, E | E2 | E3 | ResourceError, Exclude<R, Scope.Scope> | R2 | R3 | CudaContext> =>
     unwrapScoped(
       Effect.gen(function* () {
@@ -71,6 +86,7 @@ export const ring =
         return Stream.mapEffect(items, handle, { concurrency: depth })
       }).pipe(warnOfUnknown("Pipeline.ring", options))
     )
+)
 
 export interface MapOptions<In extends ElementType, Out extends ElementType, E, R> {
   readonly input: In
@@ -89,12 +105,24 @@ export interface MapOptions<In extends ElementType, Out extends ElementType, E, 
 }
 
 /** Uploads each array of a `Stream`, computes on it and downloads the result, overlapping the three across items. */
-export const map =
-  <In extends ElementType, Out extends ElementType, E, R>(options: MapOptions<In, Out, E, R>) =>
-  <E2, R2>(
+export const map: {
+  <In extends ElementType, Out extends ElementType, E, R, E2, R2>(
+    items: Stream.Stream<HostArray<NoInfer<In>> | HalfArray<NoInfer<In>>, E2, R2>,
+    options: MapOptions<In, Out, E, R>
+  ): Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext>
+  <In extends ElementType, Out extends ElementType, E, R>(
+    options: MapOptions<In, Out, E, R>
+  ): <E2, R2>(
     items: Stream.Stream<HostArray<In> | HalfArray<In>, E2, R2>
+  ) => Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext>
+} = dual(
+  startsWithItems,
+  <In extends ElementType, Out extends ElementType, E, R, E2, R2>(
+    items: Stream.Stream<HostArray<In> | HalfArray<In>, E2, R2>,
+    options: MapOptions<In, Out, E, R>
   ): Stream.Stream<OwnArray<Out>, E | E2 | ResourceError, R | R2 | CudaContext> =>
     Stream.unwrap(attempt(() => mapStage(options)(items)).pipe(warnOfUnknown("Pipeline.map", options)))
+)
 
 const mapStage = <In extends ElementType, Out extends ElementType, E, R>(options: MapOptions<In, Out, E, R>) => {
   const { maxLength, outputLength = (length: number) => length } = record("options", options)
@@ -131,31 +159,44 @@ export interface DistributeOptions<A, S, B, E, R, E2, R2> {
 }
 
 /** Hands each item to the next device that is free, and gives the results in order. A failure interrupts the rest. */
-export const distribute = <A, S, B, E, R, E2, R2>(
-  items: Iterable<A>,
-  options: DistributeOptions<A, S, B, E, R, E2, R2>
-): Effect.Effect<Array<B>, E | E2 | ResourceError, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>> =>
-  Effect.gen(function* () {
-    const contexts = yield* attempt<ReadonlyArray<CudaContext>, InvalidArgument>(() => {
-      if (typeof items?.[Symbol.iterator] !== "function") throw mustBe("items", "iterable", items)
-      if (list("contexts", checkStages(options).contexts).length === 0)
-        throw new ArgumentError("contexts", "must not be empty")
-      return Array.from(options.contexts, (context, index) => contextOf(context, `contexts[${index}]`))
-    })
-    const pending = Array.from(items)
-    const results = Array.from<B>({ length: pending.length })
-    let next = 0
-    const worker = Effect.scopedWith((scope) =>
-      Effect.gen(function* () {
-        const stream = yield* inScope(CudaStream.make(), scope)
-        const device = yield* inScope(CudaStream.use(options.setup, stream), scope)
-        for (let index = next++; index < pending.length; index = next++) {
-          const work = returnedEffect("run", options.run(pending[index] as A, device))
-          results[index] = yield* CudaStream.use(work, stream)
-          yield* CudaStream.synchronize(stream)
-        }
+export const distribute: {
+  <A, S, B, E, R, E2, R2>(
+    options: DistributeOptions<A, S, B, E, R, E2, R2>
+  ): (
+    items: Iterable<A>
+  ) => Effect.Effect<Array<B>, E | E2 | ResourceError, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>>
+  <A, S, B, E, R, E2, R2>(
+    items: Iterable<A>,
+    options: DistributeOptions<A, S, B, E, R, E2, R2>
+  ): Effect.Effect<Array<B>, E | E2 | ResourceError, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>>
+} = dual(
+  2,
+  <A, S, B, E, R, E2, R2>(
+    items: Iterable<A>,
+    options: DistributeOptions<A, S, B, E, R, E2, R2>
+  ): Effect.Effect<Array<B>, E | E2 | ResourceError, Exclude<Exclude<R, Scope.Scope> | R2, CudaContext>> =>
+    Effect.gen(function* () {
+      const contexts = yield* attempt<ReadonlyArray<CudaContext>, InvalidArgument>(() => {
+        if (typeof items?.[Symbol.iterator] !== "function") throw mustBe("items", "iterable", items)
+        if (list("contexts", checkStages(options).contexts).length === 0)
+          throw new ArgumentError("contexts", "must not be empty")
+        return Array.from(options.contexts, (context, index) => contextOf(context, `contexts[${index}]`))
       })
-    )
-    yield* forEachConcurrently(contexts, (context) => Effect.provide(worker, servicesFor(context)), "unbounded")
-    return results
-  }).pipe(warnOfUnknown("Pipeline.distribute", options))
+      const pending = Array.from(items)
+      const results = Array.from<B>({ length: pending.length })
+      let next = 0
+      const worker = Effect.scopedWith((scope) =>
+        Effect.gen(function* () {
+          const stream = yield* inScope(CudaStream.make(), scope)
+          const device = yield* inScope(CudaStream.use(options.setup, stream), scope)
+          for (let index = next++; index < pending.length; index = next++) {
+            const work = returnedEffect("run", options.run(pending[index] as A, device))
+            results[index] = yield* CudaStream.use(work, stream)
+            yield* CudaStream.synchronize(stream)
+          }
+        })
+      )
+      yield* forEachConcurrently(contexts, (context) => Effect.provide(worker, servicesFor(context)), "unbounded")
+      return results
+    }).pipe(warnOfUnknown("Pipeline.distribute", options))
+)

@@ -76,7 +76,7 @@ export interface Definition<
 }
 
 /** Where the results go. */
-export interface Into<T extends ElementType> {
+type Into<T extends ElementType> = {
   /** It has one element for each row. */
   readonly to: DeviceBuffer<T>
   /** How many rows of equal length the input has. The default is 1. */
@@ -150,7 +150,8 @@ export const run: {
   })
 
 /** The arguments of a ready-made reduction that leaves its results on the device. */
-export interface Rows<T extends ElementType, Output extends ElementType> extends Into<Output> {
+type Rows<T extends ElementType, Output extends ElementType> = Into<Output> & {
+  /** The elements, row after row. */
   readonly from: DeviceBuffer<T>
 }
 

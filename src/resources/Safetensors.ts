@@ -44,7 +44,7 @@ export interface Tensor<T extends ElementType = ElementType> {
 }
 
 /** The types that a load can convert between. */
-export type FloatType = "f16" | "bf16" | "f32" | "f64"
+type FloatType = "f16" | "bf16" | "f32" | "f64"
 
 export interface Options<E = never, R = never> extends ProgressOptions<E, R> {
   /** Loads only the tensors of these names, which must all be there, or those whose names pass this test. */

@@ -8,7 +8,7 @@ import { assemble, illegalModules, legalModules, moduleOf, type Parts, sharing, 
 import { describeHeaders } from "../support/nvrtc.js"
 import { describeWith, findInToolkit } from "../support/toolkit.js"
 
-type Settings = Partial<Record<Kernel.SettableAttribute | Kernel.ClusterAttribute, number>>
+type Settings = Partial<Record<Kernel.AnyAttribute, number>>
 
 interface Launch extends Parts {
   readonly settings?: Settings

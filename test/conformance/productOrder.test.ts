@@ -157,7 +157,6 @@ conformance("matrix products", ({ test }) => {
       const scope = yield* manualScope
       const services = yield* scope.run(Layer.build(Cublas.layer()))
       const graph = yield* Effect.provide(CudaGraph.capture(Blas.matmul(options)), services)
-      expect(yield* Effect.provide(Blas.Blas, services)).toMatchObject({ _tag: "Blas" })
       yield* CudaGraph.launch(graph)
       yield* scope.close
       yield* expectHolds(options.c, expected)

@@ -12,6 +12,13 @@ const excuses: Excuses = {
   "Its suite is skipped on a GPU below compute capability 9.0": ["Param.tensorMap"],
   "It is the key of a service, which the functions of its module look up": ["ContextCache.ContextCache"],
   "It calls no driver. test/profiling runs it on the real NVTX": ["Nvtx.layer"],
+  "It only reads the options of `layer`, which test/surface/layerConfig.test.ts shows": [
+    "Cublas.layerConfig",
+    "Nccl.layerConfig",
+    "Nvcc.layerConfig",
+    "Nvrtc.layerConfig",
+    "Nvtx.layerConfig"
+  ],
   "It is plain data, and calls no driver": [
     "CudaError.CompileFailure",
     "CudaError.ContextNotCurrent",

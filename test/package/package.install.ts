@@ -15,19 +15,23 @@ const alsoPublic = [
   "engine/blas/types",
   "engine/code/types",
   "engine/context/types",
+  "engine/ipc/handles",
   "engine/memory/types",
   "engine/tensorMap/types",
   "engine/texture/types",
   "errors/details",
   "errors/status",
+  "layers/MockCompiler",
   "layers/MockDriver",
   "mock/types",
   "native/cuda/constants",
   "native/cuda/deviceAttributes",
   "native/cuda/signatures",
   "native/ffi/signature",
+  "native/nccl/constants",
   "resources/buffer/files",
   "resources/buffer/transfers",
+  "resources/communicator/service",
   "resources/context/current",
   "resources/context/settings",
   "resources/files/progress",
@@ -72,7 +76,7 @@ describeFake("the package", ({ build }) => {
 
     it("holds the entries and the library, and nothing else", () => {
       const exported = entries.map(([, file]) => file.replace("./dist/", ""))
-      const rest = ["cli/main.js", "layers/MockDriver.js", "bundle/library.js"]
+      const rest = ["cli/main.js", "layers/MockCompiler.js", "layers/MockDriver.js", "bundle/library.js"]
       expect(scriptsIn(dist).sort()).toEqual([...exported, ...rest].sort())
       expect(readdirSync(app.installed).sort()).toEqual(["LICENSE", "README.md", "dist", "package.json"])
     })

@@ -2,6 +2,7 @@
 import { expect } from "@effect/vitest"
 import { Effect } from "effect"
 import { Blas, Cublas, type DeviceBuffer } from "effect-cuda"
+import type { Layout } from "../../src/engine/blas/types.js"
 import { bufferOf, numbersOf, seededIntegers } from "./numbers.js"
 
 /** Gives a test's body `Blas`. Its buffers and graphs are released before the Layer is. */
@@ -10,7 +11,7 @@ export const withBlas =
   () =>
     Effect.provide(Effect.scoped(body()), Cublas.layer())
 
-const withDefaults = (layout: Blas.Layout) => {
+const withDefaults = (layout: Layout) => {
   const { k, m, n, transposeA, transposeB } = layout
   const { lda = transposeA ? m : k, ldb = transposeB ? k : n, ldc = n } = layout
   const { strideA = lda * (transposeA ? k : m), strideB = ldb * (transposeB ? n : k), strideC = ldc * m } = layout
@@ -23,7 +24,7 @@ const gelu = (x: number) => (x / 2) * (1 + Math.tanh(0.7978845608 * (x + 0.04471
 const activations = { none: (x: number) => x, relu: (x: number) => Math.max(x, 0), gelu }
 
 export const expectedProduct = (
-  layout: Blas.Layout,
+  layout: Layout,
   a: Array<number>,
   b: Array<number>,
   c: Array<number>,

@@ -25,8 +25,7 @@ const isRunnable = ({ symbol }: ts.Type) =>
 
 /** The error is the second type argument of an effect, a Layer and a stream alike. */
 const tagsOf = (type: ts.Type): Array<string> => {
-  const base = type.getBaseTypes()?.find(isRunnable)
-  if (base !== undefined) return tagsOf(base)
+  if (type.isIntersection()) return type.types.flatMap(tagsOf)
   if (!isRunnable(type)) return type.getCallSignatures().flatMap((signature) => tagsOf(signature.getReturnType()))
   return membersOf(checker.getTypeArguments(type as ts.TypeReference)[1]!).flatMap((error) => {
     const tag = error.getProperty("_tag")
@@ -41,9 +40,13 @@ const fieldsOf = (parameter: ts.Symbol): Array<string> =>
     .filter((type) => type.getProperty("_tag") === undefined && !checker.isArrayLikeType(type))
     .flatMap((type) => ownProperties(type).map(({ name }) => name))
 
+/** False for the form of a dual function that is for `pipe`, whose options are one place further left. */
+const takesEveryArgument = (signature: ts.Signature): boolean =>
+  signature.getReturnType().getCallSignatures().length === 0
+
 const describe = (type: ts.Type): Declared => {
   const objects = new Map<number, Set<string>>()
-  for (const { parameters } of type.getCallSignatures()) {
+  for (const { parameters } of type.getCallSignatures().filter(takesEveryArgument)) {
     for (const [position, parameter] of parameters.entries()) {
       for (const field of fieldsOf(parameter)) objects.set(position, (objects.get(position) ?? new Set()).add(field))
     }

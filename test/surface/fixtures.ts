@@ -54,21 +54,11 @@ export const definitions = {
   }
 } as const
 
-const makeExpressions = ({ Compiler, Elementwise, Reduction }: Copy) => {
-  const compiled = {
-    kind: "ptx",
-    image: EXPRESSIONS_PTX,
-    architecture: "compute_75",
-    log: "",
-    warnings: [],
-    names: new Map(),
-    origin: "compiler"
-  } as const
-  return Effect.all({
+const makeExpressions = ({ Elementwise, Reduction }: Copy) =>
+  Effect.all({
     elementwise: Elementwise.make(definitions.elementwise),
     reduction: Reduction.make(definitions.reduction)
-  }).pipe(Effect.provideService(Compiler.Compiler, { _tag: "Compiler", compile: () => Effect.succeed(compiled) }))
-}
+  }).pipe(Effect.provide(Testing.MockCompiler.layer(() => Effect.succeed(EXPRESSIONS_PTX))))
 
 /** A wrong value in place of a path can be a relative path, which must not be written into the checkout. */
 const folder = mkdtempSync(join(tmpdir(), "effect-cuda-"))
@@ -142,10 +132,9 @@ const makeFixtures = (copy: Copy) =>
 export type Fixtures = Effect.Effect.Success<ReturnType<typeof makeFixtures>>
 
 /** Arguments are checked before the service is asked, and a real one would start a process for each compile. */
-const noCompiler = Layer.succeed(Package.Compiler.Compiler, {
-  _tag: "Compiler",
-  compile: () => Effect.fail(new Package.CudaError.LibraryMissing({ message: "none", library: "nvrtc", tried: [] }))
-})
+const noCompiler = Testing.MockCompiler.layer(() =>
+  Effect.fail(new Package.CudaError.LibraryMissing({ message: "none", library: "nvrtc", tried: [] }))
+)
 
 /** Runs `body` on a fresh machine that has every service. A compile there is `LibraryMissing`. */
 export const onMachine = <A, E, R>(body: (fixtures: Fixtures) => Effect.Effect<A, E, R>, copy = thisCopy) =>
@@ -190,7 +179,7 @@ const putToUse = (name: string, result: unknown, fixtures: Fixtures): Effect.Eff
       name.includes("Driver.layer"),
       (layer) => Effect.provide(Effect.ignore(Package.Device.list), layer as Layer.Layer<never>)
     ],
-    [name.startsWith("Nvcc."), compileWith],
+    [/^(Nvcc|MockCompiler)\./.test(name), compileWith],
     [name === "Communicator.send", (call) => group([call, receive(communicator, { to: other, peer: 0 })])],
     [name === "Communicator.receive", (call) => group([call, send(communicator, { from: buffer, peer: 0 })])],
     [Layer.isLayer(result), (layer) => Layer.build(layer)],

@@ -10,14 +10,11 @@ import type { ResourceError } from "../../errors/CudaError.js"
 import { ArgumentError } from "../../errors/thrown.js"
 import { list, mustBe } from "../../errors/validate.js"
 import type { Kind } from "../../native/nccl/matching.js"
+import type { Groupable } from "../Communicator.js"
 import { run, withChecks } from "../internal/bridge.js"
 import { routeOf } from "../internal/services.js"
 
-/** An effect that makes a collective, or one end of a message. Run it, or give it to `group`. */
-export interface Call extends Effect.Effect<void, ResourceError> {
-  /** Marks the type alone. */
-  readonly "~effect-cuda/Call": true
-}
+type Call = Effect.Effect<void, ResourceError> & Groupable
 
 const checks = new WeakMap<object, () => ReadonlyArray<RankCall>>()
 

@@ -5,13 +5,11 @@ import { type ContextImpl, contextOf } from "../../engine/context/Context.js"
 import { ArgumentError } from "../../errors/thrown.js"
 import { list, mustBe } from "../../errors/validate.js"
 import { ID_BYTES } from "../../native/nccl/constants.js"
+import type { DurationInput } from "../internal/adapter/types.js"
 
 const DEFAULT_TIMEOUT_MS = 60_000
 
-/** A `Duration`, a number of milliseconds, or text such as `"5 seconds"`. */
-export type Timeout = Parameters<typeof Duration.toMillis>[0]
-
-const millisecondsIn = (timeout: Timeout): number => {
+const millisecondsIn = (timeout: DurationInput): number => {
   try {
     return Duration.toMillis(timeout)
   } catch {
@@ -19,7 +17,7 @@ const millisecondsIn = (timeout: Timeout): number => {
   }
 }
 
-export const timeoutOf = (timeout: Timeout = DEFAULT_TIMEOUT_MS): number => {
+export const timeoutOf = (timeout: DurationInput = DEFAULT_TIMEOUT_MS): number => {
   const milliseconds = millisecondsIn(timeout)
   if (milliseconds > 0) return milliseconds
   throw mustBe("timeout", 'a duration above zero, such as "30 seconds"', timeout)

@@ -15,7 +15,7 @@ import { warnOfUnknown } from "../internal/ignoredOptions.js"
 import type { Kernel } from "../Kernel.js"
 
 /** The settings for launches in clusters, which need compute capability 9.0. */
-export type ClusterAttribute =
+type ClusterAttribute =
   "requiredClusterWidth" | "requiredClusterHeight" | "requiredClusterDepth" | "clusterSchedulingPolicyPreference"
 
 /** What the compiler decided. */

@@ -9,6 +9,7 @@ import type * as Config from "effect/Config"
 /** @ts-ignore Effect 3 only. */
 import type { ConfigError as ConfigError3 } from "effect/ConfigError"
 import type * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
 /** @ts-ignore Effect 3 only. */
 import type { Either } from "effect/Either"
 /** @ts-ignore Effect 4 only. */
@@ -33,6 +34,9 @@ export type ConfigError = ByVersion<ConfigError3, Config.ConfigError>
 
 /** @ts-ignore Each version has one of these. */
 export type Gauge = ByVersion<Metric.Metric.Gauge<number>, Metric.Gauge<number>>
+
+/** What Effect takes as a duration. The two versions name this type differently. */
+export type DurationInput = Parameters<typeof Duration.toMillis>[0]
 
 /** An `Either` under Effect 3, and a `Result` under Effect 4. */
 export type Outcome<A, E> = ByVersion<Either<A, E>, Result<A, E>>
