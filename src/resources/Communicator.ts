@@ -21,6 +21,7 @@ import type { AnyLibraryMissing, DriverError, ResourceError } from "../errors/Cu
 import { INT_MAX, integer, knownOptions } from "../errors/validate.js"
 import type { NumberType, Op } from "../native/nccl/constants.js"
 import { grouped, single } from "./communicator/calls.js"
+import { closeRank } from "./communicator/close.js"
 import { contextsOf, idOf, timeoutOf } from "./communicator/options.js"
 import { type Nccl, ncclLocationIn } from "./communicator/service.js"
 import type { CudaContext } from "./CudaContext.js"
@@ -29,7 +30,7 @@ import type { Driver } from "./Driver.js"
 import { forkScope } from "./internal/adapter/index.js"
 import type { DurationInput } from "./internal/adapter/types.js"
 import { attempt, run, traced, withChecks } from "./internal/bridge.js"
-import { inScope, release } from "./internal/lifetime.js"
+import { inScope } from "./internal/lifetime.js"
 import { backendIn, contextIn } from "./internal/services.js"
 import { retain } from "./PrimaryContext.js"
 
@@ -89,18 +90,11 @@ export const makeId: Effect.Effect<
   )
 )
 
-/** A scope that ends well waits for the rank's calls. Any other does not wait for ranks that may never come. */
-const close = (rank: Rank, exit: Exit.Exit<unknown, unknown>) =>
-  Effect.suspend(() => {
-    if (!Exit.isSuccess(exit)) rank.abortIfBusy()
-    return release(rank)
-  })
-
 const startRank = (context: ContextImpl, membership: Membership) =>
   Effect.flatMap(retain(context.device), (primary) =>
     Effect.acquireRelease(
       attempt(() => Rank.start(context, contextOf(primary), membership)),
-      close
+      closeRank
     )
   )
 

@@ -15,7 +15,7 @@ import { contextOf } from "../engine/context/Context.js"
 import type { Core } from "../engine/context/Core.js"
 import { GraphImpl } from "../engine/graph/Graph.js"
 import { Recording, type Step } from "../engine/graph/Recording.js"
-import { replayWithCollectives } from "../engine/nccl/inGraphs.js"
+import { replayWithCollectives, withdrawCollectives } from "../engine/nccl/inGraphs.js"
 import { Job } from "../engine/scheduling/Job.js"
 import { recordingOf, streamFor } from "../engine/stream/Route.js"
 import type { ResourceError } from "../errors/CudaError.js"
@@ -66,6 +66,10 @@ const record = <A, E, R>(
     )
   })
 
+/** A build goes on after an interruption, but must not wait on for other ranks. */
+const withdrawingOnInterrupt = <A, E, R>(building: Effect.Effect<A, E, R>, steps: ReadonlyArray<Step>) =>
+  Effect.onInterrupt(building, () => Effect.sync(() => withdrawCollectives(steps)))
+
 const scopedGraph = (steps: ReadonlyArray<Step>, parallel: boolean) =>
   Effect.uninterruptibleMask((restore) =>
     Effect.acquireRelease(
@@ -80,7 +84,7 @@ const captureBoth = <A, E, R>(effect: Effect.Effect<A, E, R>, check: () => Optio
     const core = yield* attempt(() => contextOf(context).core)
     const parallel = yield* attempt(() => flag("parallel", check().parallel))
     const { result, steps } = yield* record(core, effect)
-    return { graph: yield* scopedGraph(steps, parallel), result }
+    return { graph: yield* withdrawingOnInterrupt(scopedGraph(steps, parallel), steps), result }
   }).pipe(traced("CudaGraph.capture"))
 
 /**
@@ -140,6 +144,9 @@ export const update = <E, R>(
     attempt(() => graphOf(graph)),
     (self) =>
       Effect.flatMap(record(self.core, effect, self.steps), ({ steps }) =>
-        run((caller) => self.core.jobs.add(new Job(self.update(routeOf(caller), steps))).join())
+        withdrawingOnInterrupt(
+          run((caller) => self.core.jobs.add(new Job(self.update(routeOf(caller), steps))).join()),
+          steps
+        )
       )
   ).pipe(traced("CudaGraph.update"))

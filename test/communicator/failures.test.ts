@@ -1,41 +1,40 @@
 /** Ranks that disagree, leave, fault or never come. Every test also requires that nothing leaks. */
 import { describe, expect } from "@effect/vitest"
-import { Deferred, Effect, Fiber } from "effect"
+import { Deferred, Effect, Fiber, Layer } from "effect"
 import {
   Communicator,
+  Cuda,
   CudaContext,
   CudaEvent,
   CudaGraph,
   CudaStream,
   DeviceBuffer,
   Kernel,
+  Nccl,
   Partition,
   PinnedBuffer,
   PrimaryContext
 } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
-import { fails, loadKernels, manualScope, one, read } from "../support/conformance.js"
-import { fork, interrupt, isRunning, nextTurn, wasInterrupted } from "../support/effect.js"
-import { bufferOf } from "../support/numbers.js"
-import { allRanks, asProcesses, contexts, inEach, inOwnProcess, onDevices, withNccl } from "./helpers.js"
+import { fails, loadKernels, manualScope, one, read, warningsOf } from "../support/conformance.js"
+import { fork, interrupt, isRunning, wasInterrupted } from "../support/effect.js"
+import {
+  add,
+  allRanks,
+  asProcesses,
+  aWhile,
+  contexts,
+  inEach,
+  inOwnProcess,
+  onDevices,
+  ones,
+  saying,
+  withNccl
+} from "./helpers.js"
 
 type Self = Communicator.Communicator
 
 const { bare } = onDevices(2)
-
-const saying = (...parts: ReadonlyArray<string>) => ({
-  message: {
-    asymmetricMatch: (message: string) => parts.every((part) => message.includes(part)),
-    toString: () => parts.join()
-  }
-})
-
-const add = (self: Self, buffer: DeviceBuffer.DeviceBuffer<"i32">) =>
-  Communicator.allReduce(self, { from: buffer, to: buffer, op: "sum" })
-
-const ones = (length = 4) => bufferOf("i32", Array(length).fill(1))
-
-const aWhile = Effect.replicateEffect(nextTurn, 50)
 
 type Make = (self: Self, buffer: DeviceBuffer.DeviceBuffer<"i32">) => Effect.Effect<unknown, unknown>
 
@@ -207,6 +206,36 @@ describe("a rank of another process", () => {
     })
   )
 
+  bare("that never receives is logged by a sender that closes without a wait", () =>
+    Effect.gen(function* () {
+      const sending = (self: Self) => Effect.flatMap(ones(), (from) => Communicator.send(self, { from, peer: 1 }))
+      expect(yield* warningsOf(asProcesses([sending, () => Effect.void]))).toEqual([
+        expect.stringMatching(/rank 0 closed with calls that never finished.*has died/)
+      ])
+    })
+  )
+
+  bare("that died leaves nothing behind that fails a new communicator", () =>
+    Effect.gen(function* () {
+      const withPeer = <A, E, R>(peer: Make, body: (self: Self) => Effect.Effect<A, E, R>) =>
+        Effect.flatMap(Communicator.makeId, (id) => {
+          const join = (rank: number) => Communicator.make({ id, rank, size: 2 })
+          const theirs = inOwnProcess(
+            Effect.flatMap(join(1), (self) => Effect.flatMap(ones(1), (buffer) => peer(self, buffer)))
+          )
+          return Effect.all([Effect.scoped(Effect.flatMap(join(0), body)), theirs], { concurrency: 2 })
+        })
+      const total = (self: Self) => Effect.flatMap(ones(1), (buffer) => Effect.andThen(add(self, buffer), read(buffer)))
+      yield* withPeer(
+        () => Effect.void,
+        (self) => fails(total(self), "DeviceUnavailable")
+      )
+      const [[, result]] = yield* withPeer(add, (self) => CudaEvent.timed(total(self)))
+      expect(result).toEqual([2])
+      yield* CudaStream.synchronize()
+    }).pipe(Effect.provide(Layer.provideMerge(Nccl.layer(), Cuda.layer())))
+  )
+
   bare("that has another size is an error for both", () =>
     Effect.gen(function* () {
       const id = yield* withNccl(Communicator.makeId)
@@ -256,25 +285,41 @@ describe("a rank of the same thread", () => {
     })
   )
 
-  for (const turns of [0, 1, 2, 3]) {
-    bare(`that is interrupted ${turns} turns into its call keeps its buffers until the work is done`, () =>
+  bare("that is interrupted while it waits to capture takes that back too", () =>
+    Effect.gen(function* () {
+      const ranks = yield* allRanks()
+      const buffers = yield* inEach(ranks, () => ones(1))
+      const early = yield* fork(CudaContext.use(CudaGraph.capture(add(ranks[0], buffers[0])), ranks[0].context))
+      yield* aWhile
+      yield* interrupt(early)
+      yield* inEach(ranks, (self) => add(self, buffers[self.rank]))
+      expect(yield* read(buffers[1])).toEqual([2])
+    })
+  )
+
+  bare("that cannot start gives its own error, with no wait for the others", () =>
+    Effect.gen(function* () {
+      const all = yield* contexts
+      yield* MockDriver.fail({ call: "cuStreamCreateWithPriority", code: "OUT_OF_MEMORY", nth: 2 })
+      yield* fails(withNccl(Communicator.makeAll(all, { timeout: Infinity })), "OutOfMemory")
+    })
+  )
+
+  for (const how of ["a call", "a graph"]) {
+    bare(`that passes on a lost result in ${how} fails the others' results too`, () =>
       Effect.gen(function* () {
-        const [first, second] = yield* allRanks()
-        const scope = yield* manualScope
-        const [mine, theirs] = [
-          yield* scope.run(CudaContext.use(ones(1), first.context)),
-          yield* CudaContext.use(ones(1), second.context)
-        ]
-        const waiting = yield* fork(add(second, theirs))
-        yield* aWhile
-        const leaving = yield* fork(add(first, mine))
-        // The fiber has made its call once the other no longer waits for it.
-        while (isRunning(leaving) && Reflect.get(second, "waiting") !== undefined) yield* Effect.promise(async () => {})
-        yield* Effect.replicateEffect(nextTurn, turns)
-        yield* interrupt(leaving)
-        yield* scope.close
-        yield* Fiber.join(waiting)
-        expect(yield* read(theirs)).toEqual([2])
+        const [lost, sound] = [yield* allRanks(), yield* allRanks()]
+        const [buffers, copies] = [yield* inEach(lost, () => ones(1)), yield* inEach(lost, () => ones(1))]
+        const passOn = yield* inEach(sound, (self) => {
+          const call = Communicator.broadcast(self, { from: buffers[self.rank], to: copies[self.rank], root: 0 })
+          return how === "a call" ? Effect.succeed(call) : Effect.map(CudaGraph.capture(call), CudaGraph.launch)
+        })
+        const hold = yield* MockDriver.hold()
+        yield* inEach(lost, (self) => add(self, buffers[self.rank]))
+        yield* fails(Communicator.send(lost[0], { from: buffers[0], peer: 0 }), "InvalidArgument")
+        yield* hold.release
+        yield* Effect.all(passOn, { concurrency: 2 })
+        yield* fails(read(copies[1]), "InvalidArgument", saying("do not match"))
       })
     )
   }

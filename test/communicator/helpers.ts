@@ -1,8 +1,12 @@
 /** Ranks on the mock: as fibers over one driver, or each with a driver of its own, which stands for a process. */
 import { Effect, Layer } from "effect"
-import { Communicator, Cuda, CudaContext, Device, Nccl, PrimaryContext } from "effect-cuda"
+import { Communicator, Cuda, CudaContext, Device, type DeviceBuffer, Nccl, PrimaryContext } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
+import { expect, vi } from "vitest"
+import { Simulation } from "../../src/mock/nccl/Simulation.js"
 import { expectClean, onMock } from "../support/conformance.js"
+import { bufferOf } from "../support/numbers.js"
+import { nextTurn, until } from "../support/effect.js"
 
 type Self = Communicator.Communicator
 
@@ -39,3 +43,31 @@ export const asProcesses = <A, E, R>(
       { concurrency: "unbounded" }
     )
   )
+
+export const add = (self: Self, buffer: DeviceBuffer.DeviceBuffer<"i32">) =>
+  Communicator.allReduce(self, { from: buffer, to: buffer, op: "sum" })
+
+export const ones = (length = 4) => bufferOf("i32", Array(length).fill(1))
+
+/** Long enough, in turns of the event loop, for everything that can happen on the mock to have happened. */
+export const aWhile = Effect.replicateEffect(nextTurn, 50)
+
+/** Matches an error whose message has all of these. */
+export const saying = (...parts: ReadonlyArray<string>) => ({
+  message: expect.toSatisfy((message: string) => parts.every((part) => message.includes(part)), parts.join())
+})
+
+/** Keeps NCCL's thread from queueing what it is given, as a slow connection does, until `release` or the scope's end. */
+export const holdNcclThread = Effect.gen(function* () {
+  const held: Array<() => void> = []
+  const prototype = Simulation.prototype as unknown as { queue(...args: Array<unknown>): void }
+  const spy = vi.spyOn(prototype, "queue").mockImplementation(function (this: typeof prototype, ...args) {
+    held.push(() => this.queue(...args))
+  })
+  const release = Effect.sync(() => {
+    spy.mockRestore()
+    for (const queue of held.splice(0)) queue()
+  })
+  yield* Effect.addFinalizer(() => release)
+  return { release, untilBusy: until(() => held.length > 0) }
+})

@@ -12,7 +12,7 @@ import { allocateExportable, type ExportableMemory } from "./driverHandles.js"
 import type { Entry } from "./ExportTable.js"
 import { type BufferHandle, type ExportedRange, writeBufferHandle } from "./handles.js"
 import { ImportedAllocation } from "./ImportedAllocation.js"
-import { assertImportable, openMemory, type Wanted } from "./imports.js"
+import { openIfExported, openMemory, type Wanted } from "./imports.js"
 
 /** Its handles stop working before its memory can go to anything else. */
 const shareableMemory = (entry: Entry): FreeStrategy => ({
@@ -93,6 +93,10 @@ export function* importAllocation(
   { allocationBytes, origin }: ExportedRange
 ): Task<Allocation> {
   const wanted: Wanted = { kind: "device buffer", origin }
-  yield* assertImportable(context, route, wanted)
-  return yield* openMemory(context, wanted, origin.driverHandle, allocationBytes)
+  return yield* openIfExported(
+    context,
+    route,
+    wanted,
+    openMemory(context, wanted, origin.driverHandle, allocationBytes)
+  )
 }

@@ -8,7 +8,7 @@ import type { Route } from "../stream/Route.js"
 import { createExportableEvent, type ExportableEvent } from "./driverHandles.js"
 import type { Entry } from "./ExportTable.js"
 import { type EventHandle, type Origin, writeEventHandle } from "./handles.js"
-import { assertImportable, checkOpened, type Wanted } from "./imports.js"
+import { openIfExported, checkOpened, type Wanted } from "./imports.js"
 
 export class ShareableEvent extends EventImpl {
   private constructor(
@@ -100,12 +100,16 @@ export function* exportEvent(event: EventImpl): Task<EventHandle> {
   return writeEventHandle(origin)
 }
 
-export function* importEvent(context: ContextImpl, route: Route | undefined, origin: Origin): Task<EventImpl> {
+function* openEvent(context: ContextImpl, wanted: Wanted): Task<EventImpl> {
   const { core } = context
-  const wanted: Wanted = { kind: "event", origin }
-  yield* assertImportable(context, route, wanted)
+  const { driverHandle, pid } = wanted.origin
   const name = "cuIpcOpenEventHandle"
   const raw: Out = [0]
-  checkOpened(core, wanted, name, yield* core.calls.slowStatus(name, [raw, { reserved: origin.driverHandle }]))
-  return new ImportedEvent(context, raw[0], origin.pid)
+  checkOpened(core, wanted, name, yield* core.calls.slowStatus(name, [raw, { reserved: driverHandle }]))
+  return new ImportedEvent(context, raw[0], pid)
+}
+
+export const importEvent = (context: ContextImpl, route: Route | undefined, origin: Origin): Task<EventImpl> => {
+  const wanted: Wanted = { kind: "event", origin }
+  return openIfExported(context, route, wanted, openEvent(context, wanted))
 }

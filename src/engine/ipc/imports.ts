@@ -6,10 +6,10 @@ import { IpcMemoryFlag } from "../../native/cuda/constants.js"
 import type { Out } from "../../native/ffi/signature.js"
 import type { ContextImpl } from "../context/Context.js"
 import type { Core } from "../context/Core.js"
+import { cleanUp } from "../failedReleases.js"
 import { download } from "../memory/hostCopy.js"
 import { DeviceRange } from "../memory/ranges.js"
-import type { ResourceKind } from "../Resource.js"
-import { Job } from "../scheduling/Job.js"
+import type { Resource, ResourceKind } from "../Resource.js"
 import type { Task } from "../scheduling/task.js"
 import type { Route } from "../stream/Route.js"
 import { SLOT_BYTES, SLOTS, TABLE_BYTES } from "./ExportTable.js"
@@ -74,18 +74,31 @@ export function* openMemory(
   return new ImportedAllocation(context, address[0], bytes, wanted.origin.pid)
 }
 
-function* readSlot(route: Route | undefined, table: ImportedAllocation, slot: number): Task<number | undefined> {
-  const range = new DeviceRange(table.context, table, table.address + slot * SLOT_BYTES, "u32", 1)
-  const [token] = (yield* download(route, range, undefined)) as Uint32Array
-  return token
+function* assertStillExported(
+  route: Route | undefined,
+  table: ImportedAllocation,
+  { kind, origin }: Wanted
+): Task<void> {
+  const slot = new DeviceRange(table.context, table, table.address + origin.slot * SLOT_BYTES, "u32", 1)
+  const [token] = (yield* download(route, slot, undefined)) as Uint32Array
+  if (token === origin.token) return
+  const message = `This ${kind} cannot be imported: its exporter, process ${origin.pid}, has released it. ${CURE}`
+  throw new PlainError("ResourceReleased", { resource: kind, message })
 }
 
 /**
- * Throws unless the export still exists, and is on the context's device. The exporter's table is mapped afresh each
- * time, since a mapping that was kept would outlast the exporter and hide its end. Unmapping waits for running kernels.
+ * Runs `open` if the export is on the context's device, and exists both before and after. The exporter's table is mapped
+ * afresh each time, since a mapping that was kept would outlast the exporter and hide its end. Unmapping waits for running
+ * kernels.
  */
-export function* assertImportable(context: ContextImpl, route: Route | undefined, wanted: Wanted): Task<void> {
-  const { kind, origin } = wanted
+export function* openIfExported<A extends Resource>(
+  context: ContextImpl,
+  route: Route | undefined,
+  wanted: Wanted,
+  open: Task<A>
+): Task<A> {
+  const { origin } = wanted
+  const { backend } = context.core
   yield* context.ready()
   if (origin.device !== context.device.uuid) {
     const problem = `is for the device ${origin.device}, and the context is on ${context.device.uuid}`
@@ -93,14 +106,22 @@ export function* assertImportable(context: ContextImpl, route: Route | undefined
   }
   if (origin.slot >= SLOTS) throw new ArgumentError("handle", "is damaged. Pass it whole and unchanged")
 
+  function* close(resource: Resource | undefined): Task<void> {
+    const closing = resource?.release()
+    if (resource !== undefined && closing !== undefined) yield* cleanUp(backend, resource.kind, closing.join())
+  }
   const table = yield* openMemory(context, wanted, origin.table, TABLE_BYTES)
-  const reading = new Job(readSlot(route, table, origin.slot))
-  yield* reading.settled()
-  const closing = table.release()
-  if (closing !== undefined) yield* closing.settled()
-  const token = yield* reading.join()
-  if (closing !== undefined) yield* closing.join()
-  if (token === origin.token) return
-  const message = `This ${kind} cannot be imported: its exporter, process ${origin.pid}, has released it. ${CURE}`
-  throw new PlainError("ResourceReleased", { resource: kind, message })
+  let opened: A | undefined
+  try {
+    yield* assertStillExported(route, table, wanted)
+    opened = yield* open
+    // If it was released in between, the handle may have opened whatever took its place.
+    yield* assertStillExported(route, table, wanted)
+    return opened
+  } catch (error) {
+    yield* close(opened)
+    throw error
+  } finally {
+    yield* close(table)
+  }
 }

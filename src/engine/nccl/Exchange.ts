@@ -5,12 +5,19 @@
 import { Job } from "../scheduling/Job.js"
 import type { Task } from "../scheduling/task.js"
 import { type Access, assertUsable, noteQueued, orderBefore } from "../stream/Command.js"
+import type { Prerequisites } from "../stream/Prerequisites.js"
 import { admittedStream, type Route } from "../stream/Route.js"
 import type { StreamImpl } from "../stream/Stream.js"
 import { whileClaimed } from "../stream/submit.js"
 import { accessesOf, type RankCall } from "./calls.js"
 import { handToNccl } from "./handToNccl.js"
-import { admitAll, COLLECTIVE_WEIGHT, trustOnlyIfNotAborted } from "./ordering.js"
+import {
+  admitAll,
+  COLLECTIVE_WEIGHT,
+  prerequisitesOfInputs,
+  trustOnlyIfNotAborted,
+  untilAbortsEnd
+} from "./ordering.js"
 import { Party, ranksOf } from "./Party.js"
 import type { Rank } from "./Rank.js"
 
@@ -35,12 +42,12 @@ class Share {
   }
 
   /** Gives the work its number, once NCCL has queued it or never will. It makes no call that the pacer guards. */
-  count(fiberStream: StreamImpl): void {
+  count(fiberStream: StreamImpl, inputs: Prerequisites): void {
     const { stream } = this.rank
     stream.progress.count(COLLECTIVE_WEIGHT)
     stream.core.queueLimit.addUnreserved(stream)
     noteQueued(stream, this)
-    trustOnlyIfNotAborted(this.rank, this.accesses, fiberStream)
+    trustOnlyIfNotAborted(this.rank, this.accesses, inputs, fiberStream)
   }
 
   /** Puts the fiber's later work behind the collective. */
@@ -69,9 +76,12 @@ export class Exchange extends Party {
     const shares = exchanges.flatMap((exchange) => exchange.ranks.map((rank) => new Share(exchange, rank)))
     const accesses = shares.flatMap((share) => share.accesses)
     yield* whileClaimed(accesses, queueShares(exchanges, shares))
-    const orderings = shares.map((share) => new Job(share.orderAhead()))
-    for (const ordering of orderings) yield* ordering.settled()
-    for (const ordering of orderings) yield* ordering.join()
+    const orderings = shares.map((share) => [share.exchange, new Job(share.orderAhead())] as const)
+    // The work is queued by now, so one fiber's trouble with its stream is not the others' failure.
+    for (const [exchange, ordering] of orderings) {
+      yield* ordering.settled()
+      if (ordering.state === "failed") exchange.fail(ordering.error)
+    }
   }
 }
 
@@ -92,10 +102,11 @@ function* queueShares(exchanges: ReadonlyArray<Exchange>, shares: ReadonlyArray<
   } catch (error) {
     for (const exchange of exchanges) exchange.fail(error)
     // NCCL's thread may yet queue the kernels, until the abort has stopped it.
-    for (const { team } of ranks) yield* new Job(team.untilAborted()).settled()
+    yield* untilAbortsEnd(ranks)
     throw error
   } finally {
-    shares.forEach((share, index) => share.count(fiberStreams[index] as StreamImpl))
+    const inputs = prerequisitesOfInputs(exchanges.flatMap(({ calls }) => calls))
+    shares.forEach((share, index) => share.count(fiberStreams[index] as StreamImpl, inputs))
     for (const usage of usages) usage.unpin()
   }
 }

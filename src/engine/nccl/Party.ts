@@ -3,7 +3,6 @@
  * and meanwhile a free or a module's load can hold up every call of the thread. So no kernel is queued until all of its
  * partners in this thread have arrived, and then they are queued together.
  */
-import type { PlainError } from "../../errors/thrown.js"
 import { type Batch, describeCalls, review } from "../../native/nccl/matching.js"
 import { Job } from "../scheduling/Job.js"
 import { once, type Task, type Wake } from "../scheduling/task.js"
@@ -42,7 +41,7 @@ export abstract class Party implements Batch<Rank> {
         yield* rank.turn.claim(true)
         turns.push(rank)
       }
-      this.arrive()
+      if (this.outcome === undefined) this.arrive()
       if (this.outcome === undefined) yield once((wake) => (this.wake = wake))
       else if (this.outcome.error !== undefined) throw this.outcome.error
     } finally {
@@ -64,6 +63,11 @@ export abstract class Party implements Batch<Rank> {
   fail(error: unknown): void {
     this.stopWaiting()
     this.finish(error)
+  }
+
+  /** Fails the calls, unless the ranks have met by now. */
+  withdraw(error: Error): void {
+    if (this.queueing === undefined) this.fail(error)
   }
 
   /** Starts the calls if every rank that they need is here, and aborts if those can never start. */
@@ -115,6 +119,6 @@ export abstract class Party implements Batch<Rank> {
 
 export const ranksOf = (parties: ReadonlyArray<Party>): Array<Rank> => parties.flatMap(({ ranks }) => ranks)
 
-export const abortAll = (parties: ReadonlyArray<Party>, failure: PlainError): void => {
+export const abortAll = (parties: ReadonlyArray<Party>, failure: Error): void => {
   for (const { team } of ranksOf(parties)) team.abort(failure)
 }

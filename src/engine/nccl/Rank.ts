@@ -1,7 +1,6 @@
 /** One rank of a communicator, which is what users get as a `Communicator`: how it joins the others, fails and closes. */
 import { performance } from "node:perf_hooks"
 import { released } from "../../errors/released.js"
-import type { PlainError } from "../../errors/thrown.js"
 import { instance } from "../../errors/validate.js"
 import { NcclStatus } from "../../native/nccl/signatures.js"
 import type { ContextImpl } from "../context/Context.js"
@@ -17,6 +16,8 @@ import { GraphLeases } from "./GraphLease.js"
 import type { Party } from "./Party.js"
 import { Team } from "./Team.js"
 import { type Watch, Watchdog } from "./Watchdog.js"
+
+const CAPTURE_GRACE_MS = 1000
 
 export interface Membership {
   /** The only place to look for NCCL, or empty. */
@@ -42,6 +43,11 @@ export class Rank extends Resource {
   waiting: Party | undefined = undefined
   /** The `ncclComm_t`. It is 0 until NCCL has given it, and from when it is handed back. */
   raw = 0
+  /** Whether NCCL's thread is adding this rank's calls to a capture. */
+  isCapturing = false
+  /** Why calls that it had made never finished, if any did not. */
+  callsLostTo: Error | undefined = undefined
+  private leavingCapture: Job<void> | undefined = undefined
   private ownStream: StreamImpl | undefined = undefined
   private readonly starting: Job<void>
   /** Undefined once every rank has joined. */
@@ -71,6 +77,9 @@ export class Rank extends Resource {
     this.watchdog = new Watchdog(this, timeoutMs)
     team.add(this)
     this.starting = new Job(this.startJoining(id))
+    this.starting.onEnd(() => {
+      if (this.starting.state === "failed") team.abort(this.starting.error as Error)
+    })
   }
 
   get visibleRanks(): Iterable<Rank> {
@@ -125,13 +134,21 @@ export class Rank extends Resource {
   }
 
   /** This rank's share of `Team.abort`, up to the call of NCCL. */
-  giveUp(failure: PlainError): void {
+  giveUp(failure: Error): void {
+    if (!this.watchdog.pollIdle()) this.callsLostTo = failure
     this.watchdog.stop()
     this.ownStream?.spoil(failure)
+    if (this.isCapturing) this.leavingCapture = new Job(this.letCaptureFinish())
+  }
+
+  /** After an abort, waits until a capture that was under way may be ended. */
+  *untilCaptureMayEnd(): Task<void> {
+    if (this.leavingCapture !== undefined) yield* this.leavingCapture.settled()
   }
 
   *abortInNccl(): Task<void> {
     yield* this.starting.settled()
+    yield* this.untilCaptureMayEnd()
     yield* this.handBack("ncclCommAbort")
   }
 
@@ -154,6 +171,7 @@ export class Rank extends Resource {
       yield* team.untilAborted()
     } finally {
       this.watchdog.stop()
+      this.stopFailingWaits()
       const closingStream = this.ownStream?.release()
       if (closingStream !== undefined) yield* cleanUp(core.backend, "stream", closingStream.join())
       leaving = new Job(team.leave())
@@ -176,6 +194,26 @@ export class Rank extends Resource {
     this.raw = handle
     this.joining = this.watchdog.watch(() => `for all ${size} ranks to join`)
     this.abortIfFailed("ncclCommInitRankConfig", status)
+  }
+
+  /**
+   * If a capture ended under NCCL's thread, that thread would run the calls for real. But an abort, which stops the thread,
+   * waits for the capture's graph. So the thread first gets time to finish. Past that it can only be waiting to connect,
+   * and an abort ends that wait before anything is queued.
+   */
+  private *letCaptureFinish(): Task<void> {
+    const { core, raw, team } = this
+    const deadline = performance.now() + CAPTURE_GRACE_MS
+    const isOver = () => team.library.stateOf(raw) !== NcclStatus.InProgress || performance.now() > deadline
+    if (!isOver()) yield core.session.poller.until(isOver)
+  }
+
+  /** Buffers keep the mark of an aborted call. Streams lose it, so that a new communicator starts clean. */
+  private stopFailingWaits(): void {
+    const { core, ownStream } = this
+    if (ownStream === undefined) return
+    for (const { streams } of core.session.cores)
+      for (const { prerequisites } of streams) prerequisites.forget(ownStream)
   }
 
   /** Refuses the calls that have not started, and waits for those that have, and for the graphs that hold any. */

@@ -1,5 +1,5 @@
 /** The ranks of one communicator that live in this thread. They share a thread for NCCL's slow calls, and fail together. */
-import { ArgumentError, type PlainError } from "../../errors/thrown.js"
+import { ArgumentError } from "../../errors/thrown.js"
 import type { Backend } from "../../native/Backend.js"
 import type { Session } from "../context/Session.js"
 import { Job } from "../scheduling/Job.js"
@@ -14,7 +14,7 @@ export class Team {
   /** By rank. One that is released stays here, so that a call which needs it fails at once. */
   readonly ranks = new Map<number, Rank>()
   /** Why it was aborted. */
-  failure: PlainError | undefined = undefined
+  failure: Error | undefined = undefined
   private aborting: Job<void> | undefined = undefined
   private readonly opening: Job<Library>
   private unreleased = 0
@@ -74,7 +74,7 @@ export class Team {
   }
 
   /** Fails every call that is not done, and all later ones, with this error. Only the first counts. */
-  abort(failure: PlainError): void {
+  abort(failure: Error): void {
     if (this.failure !== undefined) return
     this.failure = failure
     this.stopForming()

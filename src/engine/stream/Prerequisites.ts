@@ -45,6 +45,10 @@ export class Prerequisites {
     for (const stream of this.needed.keys()) if (stream.isDead) this.needed.delete(stream)
   }
 
+  forget(stream: StreamImpl): void {
+    this.needed.delete(stream)
+  }
+
   /** Waits until the work has run, and fails if it died. */
   *confirm(): Task<void> {
     for (const [stream, sequence] of Array.from(this.needed)) yield* stream.waits.reach(sequence)

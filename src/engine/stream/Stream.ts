@@ -1,5 +1,4 @@
 /** A stream: its handle, its lifetime and the calls that queue work on it. Its parts number, admit and await that work. */
-import type { PlainError } from "../../errors/thrown.js"
 import { instance } from "../../errors/validate.js"
 import type { CallArgs, QuickCall } from "../../native/cuda/signatures.js"
 import type { Core } from "../context/Core.js"
@@ -29,7 +28,7 @@ export class StreamImpl extends ContextResource {
   /** Whether work that is still routed here after its release goes to the enclosing stream, instead of failing. */
   transient = false
   private handedOut = false
-  private spoiledBy: PlainError | undefined = undefined
+  private spoiledBy: Error | undefined = undefined
   /** How far along each other stream this one already waits. */
   private followed: WeakMap<StreamImpl, number> | undefined = undefined
 
@@ -70,12 +69,12 @@ export class StreamImpl extends ContextResource {
   }
 
   /** Why work that was queued here never ran to its end. */
-  get causeOfDeath(): PlainError {
+  get causeOfDeath(): Error {
     return this.core.health.fault ?? this.spoiledBy ?? this.core.health.causeOfDeath
   }
 
   /** Call before its kernels are made to end early. A wait for any that has not finished then fails with `cause`. */
-  spoil(cause: PlainError): void {
+  spoil(cause: Error): void {
     this.progress.pollPast(this.progress.lastMarked)
     this.progress.distrustTheRest()
     this.spoiledBy ??= cause

@@ -7,6 +7,7 @@ import type { Out } from "../../native/ffi/signature.js"
 import { DataType, type NumberType, type Op, ReduceOp } from "../../native/nccl/constants.js"
 import type { Kind } from "../../native/nccl/matching.js"
 import { NcclStatus } from "../../native/nccl/signatures.js"
+import { Allocation } from "../AddressSpace.js"
 import type { Machine } from "../Machine.js"
 import { hex, Refusal, type Stream, type Work } from "../model.js"
 import { streamOf, submit } from "../queue.js"
@@ -72,14 +73,14 @@ export class Simulation {
     return NcclStatus.InProgress
   }
 
-  /** An abort ends the communicator's kernel with its results unwritten. Either call then waits for its graphs to go. */
+  /** An abort ends the communicator's kernel with its results unwritten. Either call then waits for NCCL's thread, and for its graphs to go. */
   async close(handle: number, how: "abort" | "destroy"): Promise<number> {
     const comm = this.commOf(handle)
     if (how === "destroy") this.machine.release(comm)
     comm.state = "released"
     comm.waiting?.end()
     comm.world?.noteLeft()
-    while (this.isInGraph(comm)) await setTimeout(1)
+    while (comm.isQueueing || this.isInGraph(comm)) await setTimeout(1)
     this.comms.delete(handle)
     return NcclStatus.Success
   }
@@ -123,11 +124,11 @@ export class Simulation {
     const { machine } = this
     const callers = new Set(calls.map(({ caller }) => caller))
     for (const caller of callers) caller.isQueueing = false
-    if (Array.from(callers).some(({ state }) => state === "released")) return
+    // The real thread does not look for an abort before it queues a kernel.
     const work = this.workFor(calls)
-    const gone = work.uses.find((used) => used.state === "released" || ("freed" in used && used.freed === true))
-    if (gone !== undefined)
-      machine.violate("use after release", `NCCL queued work on ${gone.description} after its free`)
+    const freed = work.uses.find((used) => used instanceof Allocation && used.freed)
+    const gone = stream.destroyed ? "a stream" : freed?.description
+    if (gone !== undefined) return machine.violate("use after release", `NCCL's thread used ${gone} after its release`)
     try {
       machine.healthy(stream.context.device)
       submit(machine, stream, work)

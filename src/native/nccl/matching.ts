@@ -65,11 +65,46 @@ export const describeCalls = <Rank>(caller: Rank, batch: Batch<Rank>): string =>
   return batch.manner === undefined ? all : `${all} ${batch.manner}`
 }
 
-/** The calls of one rank that another must answer, as text that is equal for calls that fit. */
-const dealingsOf = <Rank>(calls: ReadonlyArray<Call<Rank>>, other: number) => {
-  const messages = (kind: Kind) => calls.filter((call) => call.kind === kind && call.peer === other).map(describeData)
-  const collectives = calls.filter(({ peer }) => peer === undefined).map(describeCall)
-  return { collectives: collectives.join(), sends: messages("send").join(), receives: messages("receive").join() }
+/** What one rank's calls ask of the others, as text that is equal for calls that fit. Messages are by the other end's rank. */
+interface Dealings {
+  collectives: string
+  readonly sends: Map<number, string>
+  readonly receives: Map<number, string>
+}
+
+/** A graph has the same calls at every launch, and may have hundreds. */
+const knownDealings = new WeakMap<object, ReadonlyMap<unknown, Dealings>>()
+
+const dealingsByCaller = <Rank>({ calls }: Batch<Rank>): ReadonlyMap<Rank, Dealings> => {
+  const known = knownDealings.get(calls) as ReadonlyMap<Rank, Dealings> | undefined
+  if (known !== undefined) return known
+  const byCaller = new Map<Rank, Dealings>()
+  for (const call of calls) {
+    const dealings = byCaller.get(call.caller) ?? { collectives: "", sends: new Map(), receives: new Map() }
+    byCaller.set(call.caller, dealings)
+    const messages: Map<number, string> = call.kind === "send" ? dealings.sends : dealings.receives
+    if (call.peer === undefined) dealings.collectives += `${describeCall(call)};`
+    else messages.set(call.peer, `${messages.get(call.peer) ?? ""}${describeData(call)};`)
+  }
+  knownDealings.set(calls, byCaller)
+  return byCaller
+}
+
+const concerns = ({ collectives, receives, sends }: Dealings, rank: number): boolean =>
+  collectives !== "" || sends.has(rank) || receives.has(rank)
+
+const fit = (ours: Dealings, ourRank: number, theirs: Dealings, theirRank: number): boolean =>
+  ours.collectives === theirs.collectives &&
+  ours.sends.get(theirRank) === theirs.receives.get(ourRank) &&
+  ours.receives.get(theirRank) === theirs.sends.get(ourRank)
+
+const describeMismatch = <Rank extends { readonly rank: number }>(
+  [caller, batch]: readonly [Rank, Batch<Rank>],
+  [other, answer]: readonly [Rank, Batch<Rank>]
+): string => {
+  const ours = `rank ${caller.rank} called ${describeCalls(caller, batch)}`
+  if (other === caller) return `${ours}, with no other end in the same group`
+  return `${ours}, but rank ${other.rank} called ${describeCalls(other, answer)}`
 }
 
 /** Follows a batch to every other that it depends on, and says whether they can start. */
@@ -81,24 +116,18 @@ export const review = <Rank extends Member<Rank, Waiting>, Waiting extends Batch
   let description: string | undefined
   // The loop also visits the batches that it adds.
   for (const batch of batches) {
-    for (const caller of new Set(batch.calls.map((call) => call.caller))) {
-      const calls = callsBy(caller, batch)
+    for (const [caller, ours] of dealingsByCaller<Rank>(batch)) {
       for (const other of caller.visibleRanks) {
-        const ours = dealingsOf(calls, other.rank)
-        if (ours.collectives + ours.sends + ours.receives === "") continue
+        if (!concerns(ours, other.rank)) continue
         const answer = other.waiting
         if (answer === undefined) {
           absent.add(other)
           continue
         }
         batches.add(answer)
-        const theirs = dealingsOf(callsBy(other, answer), caller.rank)
-        const messagesFit = ours.sends === theirs.receives && ours.receives === theirs.sends
-        if (messagesFit && ours.collectives === theirs.collectives && batch.manner === answer.manner) continue
-        const ourWords = `rank ${caller.rank} called ${describeCalls(caller, batch)}`
-        const theirWords = `rank ${other.rank} called ${describeCalls(other, answer)}`
-        description ??=
-          other === caller ? `${ourWords}, with no other end in the same group` : `${ourWords}, but ${theirWords}`
+        const theirs = dealingsByCaller<Rank>(answer).get(other) as Dealings
+        if (batch.manner === answer.manner && fit(ours, caller.rank, theirs, other.rank)) continue
+        description ??= describeMismatch([caller, batch], [other, answer])
       }
     }
   }

@@ -22,6 +22,9 @@ export const failure = <E>(thrown: unknown): Exit.Exit<never, E> => {
   return Exit.fail(error as E)
 }
 
+/** Whether a fiber or the log has had this plain error. */
+export const isReported = (thrown: Error): boolean => reported.has(toTagged(thrown) as object)
+
 export const logFailedRelease = (what: string, thrown: unknown): Effect.Effect<void> =>
   Effect.suspend(() => {
     const error = toTagged(thrown)
