@@ -136,6 +136,10 @@ conformance("reloading a kernel", ({ test }) =>
         yield* reload(version(2))
         yield* fails(versionOf(old), "ResourceReleased")
         expect(yield* request(get)).toBe(2)
+
+        yield* fails(reload("__global__ void step("), "CompileFailure")
+        if (isEffect3) yield* fails(request(get), "ResourceReleased")
+        else expect(yield* request(get)).toBe(2)
       }).pipe(Effect.scoped, compiling))
 
     test("through an RcMap keeps the old kernel until its last request ends, and no longer", () =>

@@ -50,6 +50,21 @@ const tools = {
   micromamba: micromamba === "" ? { reason: "micromamba is not on the PATH" } : { path: micromamba }
 }
 
+/** Mounts the handler with the recipe's own line, and asks it once. */
+const expressApp = (mount: string, port: number) => `import { once } from "node:events"
+  import { MockDriver } from "effect-cuda/testing"
+  import express from "express"
+  import { makeApi } from "./api.js"
+
+  const { handler, runtime } = makeApi(MockDriver.layer())
+  const app = express()
+  ${mount}
+  const server = app.listen(${port}, "127.0.0.1")
+  await once(server, "listening")
+  const request = { method: "POST", headers: { "content-type": "application/json" }, body: "[1, 2, 3]" }
+  console.log(await (await fetch("http://127.0.0.1:${port}/sum", request)).text())
+  server.close(() => runtime.dispose()).closeAllConnections()`
+
 describeWith("the tutorial", tools, ({ newNode }) => {
   describe.each([
     { effect: 3 as const, node: process.execPath },
@@ -75,6 +90,14 @@ describeWith("the tutorial", tools, ({ newNode }) => {
       expect(await (await post("[]")).text()).toBe("[]\n")
       for (const body of ["", "[1,", "{}", '["1"]']) expect((await post(body)).status).toBe(400)
       await server.stop("SIGINT")
+    })
+
+    it("takes the handler's recipe, which Express and its types accept", async () => {
+      const recipes = page("docs/recipes.md")
+      reader.save("src/api.ts", blocksIn(recipes).find(({ text }) => text.includes("const makeApi"))!.text)
+      reader.save("src/app.ts", expressApp(/`(app\.post\(.*?)`/.exec(recipes)![1]!, reader.port))
+      await reader.output("npm install express@5 @types/express@5; npx tsc")
+      expect(await reader.output("npx tsx src/app.ts")).toBe('{"sum":6}\n')
     })
 
     it("makes a wrong argument a type error", async () => {
