@@ -15,7 +15,6 @@ import { accessesOf, type RankCall } from "./calls.js"
 import { handToNccl } from "./handToNccl.js"
 import { admitAll, prerequisitesOfInputs, trustOnlyIfNotAborted, untilAbortsEnd } from "./ordering.js"
 import { Party, ranksOf } from "./Party.js"
-import type { Rank } from "./Rank.js"
 
 class Capture extends Party {
   readonly manner = "to capture it"

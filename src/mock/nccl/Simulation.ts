@@ -9,7 +9,7 @@ import type { Kind } from "../../native/nccl/matching.js"
 import { NcclStatus } from "../../native/nccl/signatures.js"
 import { Allocation } from "../AddressSpace.js"
 import type { Machine } from "../Machine.js"
-import { hex, Refusal, type Stream, type Work } from "../model.js"
+import { type Capture, hex, Refusal, type Stream, type Work } from "../model.js"
 import { streamOf, submit } from "../queue.js"
 import { Comm, type CommCall, Kernel, type Memory } from "./Comm.js"
 import { advance, World } from "./World.js"
@@ -68,7 +68,8 @@ export class Simulation {
     this.group = new Map()
     for (const [stream, calls] of group) {
       for (const { caller } of calls) caller.isQueueing = true
-      setImmediate(() => this.queue(stream, calls))
+      const { capture } = stream
+      setImmediate(() => this.queue(stream, capture, calls))
     }
     return NcclStatus.InProgress
   }
@@ -120,14 +121,14 @@ export class Simulation {
     return { caller, kind, type, count, op, root, peer, from, to }
   }
 
-  private queue(stream: Stream, calls: ReadonlyArray<CommCall>): void {
+  private queue(stream: Stream, capture: Capture | undefined, calls: ReadonlyArray<CommCall>): void {
     const { machine } = this
     const callers = new Set(calls.map(({ caller }) => caller))
     for (const caller of callers) caller.isQueueing = false
     // The real thread does not look for an abort before it queues a kernel.
     const work = this.workFor(calls)
     const freed = work.uses.find((used) => used instanceof Allocation && used.freed)
-    const gone = stream.destroyed ? "a stream" : freed?.description
+    const gone = stream.destroyed || stream.capture !== capture ? "a stream or a capture" : freed?.description
     if (gone !== undefined) return machine.violate("use after release", `NCCL's thread used ${gone} after its release`)
     try {
       machine.healthy(stream.context.device)
