@@ -78,7 +78,9 @@ describeFake("the package", ({ build }) => {
       const exported = entries.map(([, file]) => file.replace("./dist/", ""))
       const rest = ["cli/main.js", "layers/MockCompiler.js", "layers/MockDriver.js", "bundle/library.js"]
       expect(scriptsIn(dist).sort()).toEqual([...exported, ...rest].sort())
-      expect(readdirSync(app.installed).sort()).toEqual(["LICENSE", "README.md", "dist", "package.json"])
+      const top = ["CHANGELOG.md", "LICENSE", "README.md", "dist", "docs", "package.json"]
+      expect(readdirSync(app.installed).sort()).toEqual(top)
+      expect(readdirSync(join(app.installed, "docs"))).toContain("tutorial.md")
     })
 
     it("brings no development dependency, and no optional one", () =>
