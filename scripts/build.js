@@ -11,6 +11,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from "node:pat
 import { fileURLToPath } from "node:url"
 import { rollup } from "rollup"
 import ts from "typescript"
+import { copyCommentsForEditors } from "./editorComments.js"
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)))
 rmSync("dist", { recursive: true, force: true })
@@ -18,6 +19,7 @@ rmSync("dist", { recursive: true, force: true })
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc")
 const { status } = spawnSync(process.execPath, [tsc, "-p", "tsconfig.build.json"], { stdio: "inherit" })
 if (status !== 0) process.exit(status ?? 1)
+copyCommentsForEditors("dist", "src")
 
 /** @type {{ exports: Record<string, string>, bin: Record<string, string> }} */
 const manifest = JSON.parse(readFileSync("package.json", "utf8"))

@@ -1,4 +1,9 @@
-/** The CUDA Driver API as Effect resources. Importing this loads no native code. */
+/**
+ * The CUDA Driver API as Effect resources. Importing this loads no native code.
+ *
+ * @module effect-cuda
+ */
+
 export * as Driver from "./resources/Driver.js"
 export * as CudaError from "./errors/CudaError.js"
 export * as FallbackReason from "./errors/FallbackReason.js"

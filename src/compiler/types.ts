@@ -4,9 +4,13 @@ import type { Diagnostic } from "../errors/details.js"
 /** CUDA C++ as a string, or as bytes in UTF-8, or in UTF-16 with a byte order mark. */
 export type Source = string | ArrayBuffer | ArrayBufferView
 
-/** As for `nvcc -arch`: `sm_90` gives a cubin, and `compute_90` gives PTX. */
+/**
+ * A generation of GPU to compile for, as for `nvcc -arch`. For compute capability 9.0, `sm_90` gives a cubin, and
+ * `compute_90` gives PTX.
+ */
 export type Architecture = `${"sm" | "compute"}_${number}${"" | "a" | "f"}`
 
+/** How to compile. */
 export interface Options {
   /** What to compile for. The default is the device of the `CudaContext` service. */
   readonly architecture?: Architecture | undefined
@@ -26,9 +30,9 @@ export interface Options {
   readonly fastMath?: boolean | undefined
   /** Keeps source lines in the image, for profilers and for the mock driver's fault reports. */
   readonly lineInfo?: boolean | undefined
-  /** Makes relocatable device code, for `CudaModule.link`. */
+  /** Makes code that can call, and be called by, other images, for `CudaModule.link` to join. */
   readonly relocatable?: boolean | undefined
-  /** The most registers that a thread may use. */
+  /** The most registers that a thread may use. With fewer, more threads can run at once. */
   readonly maxRegisters?: number | undefined
   /** More options for the compiler, one to an element, such as `--fmad=false`. */
   readonly flags?: ReadonlyArray<string> | undefined
@@ -36,11 +40,24 @@ export interface Options {
 
 /** A compiled source. Its `image` is what `CudaModule.load` and `CudaModule.link` take. */
 export type Compiled = (
-  { readonly kind: "cubin"; readonly image: Uint8Array<ArrayBuffer> } | { readonly kind: "ptx"; readonly image: string }
+  | {
+      /** A cubin is machine code, and PTX is assembly language. */
+      readonly kind: "cubin"
+      /** The code: bytes for a cubin, and text for PTX. */
+      readonly image: Uint8Array<ArrayBuffer>
+    }
+  | {
+      /** A cubin is machine code, and PTX is assembly language. */
+      readonly kind: "ptx"
+      /** The code: bytes for a cubin, and text for PTX. */
+      readonly image: string
+    }
 ) & {
+  /** What it was compiled for. */
   readonly architecture: Architecture
   /** The compiler's whole output. */
   readonly log: string
+  /** The messages in `log`, one by one. */
   readonly warnings: ReadonlyArray<Diagnostic>
   /** The symbol for each of the `names` that were asked for. */
   readonly names: ReadonlyMap<string, string>

@@ -1,4 +1,13 @@
-/** Why work cannot go to the GPU, in a form that is fit for logs and metrics. */
+/**
+ * Why work cannot go to the GPU, in a form that is fit for logs and metrics.
+ *
+ * ```ts
+ * const { reason } = yield* Effect.provide(Fallback.Selection, Fallback.preferGpu(GpuSearch, CpuSearch))
+ * if (Option.isSome(reason)) yield* Effect.logInfo(reason.value.code, reason.value.detail)
+ * ```
+ *
+ * @module
+ */
 import * as Data from "effect/Data"
 import * as Option from "effect/Option"
 import { isMarked, markClass } from "./copies.js"
@@ -11,9 +20,16 @@ import { mustBe } from "./validate.js"
 /** The codes, in the order that `Capability.decide` tests them. They do not change between versions. */
 export const codes = ["DriverRuntimeFailure", "DeviceUnavailable", "UnsupportedHardware", "KernelUnavailable"] as const
 
+/**
+ * One of `codes`.
+ *
+ * @useDeclaredType
+ */
 export type Code = (typeof codes)[number]
 
+/** What a `FallbackReason` is made from. */
 export interface Fields {
+  /** The kind of reason. */
   readonly code: Code
   /** One line of at most 512 characters. Absolute paths and what looks like a secret are masked. */
   readonly detail: string
@@ -21,8 +37,20 @@ export interface Fields {
   readonly log?: string | undefined
 }
 
-/** It is an error too: a GPU Layer that fails with one makes `Fallback.preferGpu` fall back. */
-export class FallbackReason extends Data.TaggedError("FallbackReason")<Fields & { readonly message: string }> {
+/**
+ * Why work cannot go to the GPU. It is an error too: a GPU Layer that fails with one makes `Fallback.preferGpu` fall
+ * back.
+ *
+ * ```ts
+ * yield* Effect.fail(new FallbackReason.FallbackReason({ code: "KernelUnavailable", detail: "The self-test failed" }))
+ * ```
+ */
+export class FallbackReason extends Data.TaggedError("FallbackReason")<
+  Fields & {
+    /** The code, and then the detail. */
+    readonly message: string
+  }
+> {
   constructor({ code, detail, log }: Fields)
   constructor(fields: Fields) {
     if (typeof fields !== "object" || fields === null) throw toTagged(mustBe("fields", "an object", fields))
@@ -73,6 +101,10 @@ const codeOf = (error: CudaError): Code | undefined => {
 /**
  * The reason that an error gives to use the CPU. There is none for running out of memory, for a mistake in the program
  * such as a bad argument, or for an error that is not this package's.
+ *
+ * ```ts
+ * const shouldUseCpu = Option.isSome(FallbackReason.fromError(error))
+ * ```
  */
 export const fromError = (error: unknown): Option.Option<FallbackReason> => {
   if (isReason(error)) return Option.some(error)

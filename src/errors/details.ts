@@ -2,10 +2,11 @@
 
 /** What every error carries. `call`, `code` and `codeName` are present when the failure came from the driver. */
 export interface Details {
+  /** What went wrong, and what to do about it. */
   readonly message: string
   /** The driver function, such as `cuInit`. */
   readonly call?: string | undefined
-  /** The `CUresult`, such as 100. */
+  /** The driver's status, a `CUresult`, such as 100. */
   readonly code?: number | undefined
   /** Its name in cuda.h, such as `CUDA_ERROR_NO_DEVICE`. */
   readonly codeName?: string | undefined
@@ -13,25 +14,35 @@ export interface Details {
 
 /** One place where a native library was looked for, and why it was not used. */
 export interface LoadAttempt {
+  /** The file or folder, or a bare name that the system's loader searched for. */
   readonly path: string
+  /** Why it was not used. */
   readonly reason: string
 }
 
 /** Where a kernel faulted. The mock driver knows this; a GPU does not say. */
 export interface FaultLocation {
+  /** The kernel's name. */
   readonly kernel: string
+  /** The block's place in the grid: `blockIdx`. */
   readonly block: readonly [x: number, y: number, z: number]
+  /** The thread's place in its block: `threadIdx`. */
   readonly thread: readonly [x: number, y: number, z: number]
+  /** The line of the PTX, which is the kernel's assembly code. */
   readonly ptxLine?: number | undefined
-  /** Present when the PTX has line information. */
+  /** The place in the CUDA C++, if it was compiled with line information. */
   readonly source?: { readonly file: string; readonly line: number } | undefined
 }
 
 /** One message from the compiler. */
 export interface Diagnostic {
+  /** Only an error fails the compile. */
   readonly severity: "error" | "warning" | "remark"
+  /** The source or header, if the message names one. */
   readonly file: string | undefined
+  /** The line in that file, from 1. */
   readonly line: number | undefined
+  /** The compiler's words. */
   readonly message: string
 }
 

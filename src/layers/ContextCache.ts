@@ -1,4 +1,15 @@
-/** Primary contexts by ordinal, each retained on first use and released with the Layer. */
+/**
+ * Contexts by device number, for a program that picks its GPU as it runs. Each is the device's primary context,
+ * retained on first use and released with the Layer. For one fixed GPU, use `Cuda.layer`.
+ *
+ * ```ts
+ * const onDevice = (ordinal: number) =>
+ *   Effect.flatMap(ContextCache.get(ordinal), (context) => CudaContext.use(work, context))
+ * yield* Effect.provide(onDevice(1), ContextCache.layer)
+ * ```
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -15,6 +26,7 @@ import { inScope } from "../resources/internal/lifetime.js"
 import { makeLock } from "../resources/internal/lock.js"
 import * as PrimaryContext from "../resources/PrimaryContext.js"
 
+/** The contexts so far. It has no public members: use `get` and `bind`. */
 export interface ContextCache {
   readonly _tag: "ContextCache"
   /** @internal */
@@ -23,6 +35,7 @@ export interface ContextCache {
   readonly bind: (ordinal: number) => Effect.Effect<void, InitError | ResourceReleased>
 }
 
+/** The key of the service. */
 export const ContextCache: Tag<ContextCache> = makeTag<ContextCache>("effect-cuda/ContextCache")
 
 const make = Effect.gen(function* () {
@@ -65,11 +78,22 @@ const make = Effect.gen(function* () {
   return Context.make(ContextCache, { _tag: "ContextCache", get, bind })
 })
 
+/**
+ * Provides a cache that starts empty. Closing it undoes `bind`, and then releases the contexts.
+ *
+ * ```ts
+ * const Gpus = ContextCache.layer.pipe(Layer.provideMerge(NativeDriver.layer()))
+ * ```
+ */
 export const layer: Layer.Layer<ContextCache, never, Driver> = scopedLayer(make)
 
 /**
  * The device's primary context, retained once however many fibers ask. A failure is not remembered, and a context
  * that was reset is replaced.
+ *
+ * ```ts
+ * const context = yield* ContextCache.get(1)
+ * ```
  */
 export const get = (
   ordinal: number
@@ -79,6 +103,10 @@ export const get = (
 /**
  * Binds this thread to the device's context until the Layer closes, for a worker thread whose native code expects
  * one. It gives false, and logs a warning, in place of a failure.
+ *
+ * ```ts
+ * const isBound = yield* ContextCache.bind(0)
+ * ```
  */
 export const bind = (ordinal: number): Effect.Effect<boolean, never, ContextCache> =>
   Effect.matchEffect(

@@ -1,4 +1,12 @@
-/** `Blas` over cuBLASLt, which is part of NVIDIA's cuBLAS. */
+/**
+ * What `Blas` needs: cuBLASLt, which is part of cuBLAS, NVIDIA's library for linear algebra.
+ *
+ * ```ts
+ * yield* Blas.matmul({ a, b, c, m: 2, n: 4, k: 3 }).pipe(Effect.provide(Cublas.layer()))
+ * ```
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -14,6 +22,7 @@ import { libraryLocation } from "../resources/internal/libraryLocation.js"
 import { releaseAllNow } from "../resources/internal/lifetime.js"
 import { readOptions } from "../resources/internal/readOptions.js"
 
+/** Where cuBLAS is. */
 export interface Options {
   /**
    * The file of cuBLASLt, or a folder that cuBLAS is installed in, which is then the only place tried. The default is
@@ -52,7 +61,8 @@ export const layer = (options: Options = {}): Layer.Layer<Blas> => scopedLayer(m
  * `layer`, with its options read from configuration.
  *
  * ```ts
- * const Configured = Cublas.layerConfig({ library: pathConfig })
+ * // `place` is a `Config` of a string.
+ * const Configured = Cublas.layerConfig({ library: place })
  * ```
  */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Blas, ConfigError> =>

@@ -1,4 +1,15 @@
-/** The usual way to get a `CudaContext`: a device's primary context, retained for as long as the Layer lives. */
+/**
+ * The usual way to get a `CudaContext`, the session with a GPU that buffers and kernels belong to. It is the device's
+ * primary context, which every library in the process shares, and is retained for as long as the Layer lives.
+ *
+ * ```ts
+ * const Gpu = Cuda.layer().pipe(Layer.provideMerge(NativeDriver.layer()))
+ * const zeros = DeviceBuffer.zeros("f32", 4).pipe(Effect.flatMap(DeviceBuffer.download))
+ * const array = yield* zeros.pipe(Effect.scoped, Effect.provide(Gpu))
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { InitError } from "../errors/CudaError.js"
@@ -14,8 +25,9 @@ import { readOptions } from "../resources/internal/readOptions.js"
 import { servicesFor } from "../resources/internal/services.js"
 import * as PrimaryContext from "../resources/PrimaryContext.js"
 
+/** Which GPU to use. */
 export interface Options {
-  /** The device's ordinal. The default is 0. */
+  /** The device's ordinal, which is its number among the visible GPUs. The default is 0. */
   readonly device?: number | undefined
 }
 
@@ -26,11 +38,24 @@ const retain = (options: Options) =>
     Effect.map(servicesFor)
   )
 
-/** Provides the device's primary context. The thread's binding does not change. */
+/**
+ * Provides the device's primary context. Other native code on this thread keeps the context that it had.
+ *
+ * ```ts
+ * const SecondGpu = Cuda.layer({ device: 1 })
+ * ```
+ */
 export const layer = (options: Options = {}): Layer.Layer<CudaContext, InitError, Driver> =>
   scopedLayer(retain(options).pipe(warnOfUnknown("Cuda.layer", options)))
 
-/** `layer`, with its options read from configuration. */
+/**
+ * `layer`, with its options read from configuration.
+ *
+ * ```ts
+ * // `ordinal` is a `Config` of a number.
+ * const Configured = Cuda.layerConfig({ device: ordinal })
+ * ```
+ */
 export const layerConfig = (
   options: WrappedConfig<Options>
 ): Layer.Layer<CudaContext, InitError | ConfigError, Driver> =>

@@ -1,4 +1,14 @@
-/** Choosing between a Layer that uses the GPU and one that does not. */
+/**
+ * Choosing between a Layer that uses the GPU and one that does not.
+ *
+ * ```ts
+ * // Both Layers provide the application's own service, and only the first needs a GPU.
+ * const Search = Fallback.preferGpu(GpuSearch, CpuSearch)
+ * const { target } = yield* Effect.provide(Fallback.Selection, Search)
+ * ```
+ *
+ * @module
+ */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -17,11 +27,13 @@ import { attempt } from "../resources/internal/bridge.js"
 
 /** Which Layer was built. */
 export interface Selection {
+  /** Where the work runs. */
   readonly target: "gpu" | "cpu"
   /** Why it is the CPU. */
   readonly reason: Option.Option<FallbackReason>
 }
 
+/** The key of the service, which `preferGpu` and `requireGpu` provide. */
 export const Selection: Tag<Selection> = makeTag<Selection>("effect-cuda/Selection")
 
 /** The errors of a GPU Layer that can get past a fallback. */
@@ -92,6 +104,12 @@ const gpuOr = <A, E, R, A2, E2, R2>(
  * Builds `gpu`. If that fails with an error that has a `FallbackReason`, it releases what was built, logs a warning and
  * builds `cpu`. Other errors pass through. With `needs`, it first asks `Capability.decide`, and so needs `Driver`.
  * It provides the services that both Layers provide, and `Selection`.
+ *
+ * ```ts
+ * const Search = Fallback.preferGpu(GpuSearch, CpuSearch, { minComputeCapability: { major: 8, minor: 0 } })
+ * ```
+ *
+ * @function
  */
 export const preferGpu = (<A, E, R, A2, E2, R2>(
   gpu: Layer.Layer<A, E, R>,
@@ -109,7 +127,15 @@ export const preferGpu = (<A, E, R, A2, E2, R2>(
   ): Layer.Layer<Extract<A, A2> | Selection, Unhandled<E> | E2 | CudaError.InvalidArgument, R | R2 | Driver>
 }
 
-/** `preferGpu` with nothing to fall back to: it fails with the `FallbackReason`. */
+/**
+ * `preferGpu` with nothing to fall back to: it fails with the `FallbackReason`.
+ *
+ * ```ts
+ * const Search = Fallback.requireGpu(GpuSearch)
+ * ```
+ *
+ * @function
+ */
 export const requireGpu = (<A, E, R>(gpu: Layer.Layer<A, E, R>, needs?: Needs) =>
   gpuOr(gpu, needs, (reason) => failingLayer(Cause.fail(reason)))) as {
   <A, E, R>(gpu: Layer.Layer<A, E, R>): Layer.Layer<A | Selection, Unhandled<E> | FallbackReason, R>

@@ -6,6 +6,8 @@
  * const TestCompiler = MockCompiler.layer(() => Effect.succeed(ptx))
  * const kernel = yield* Effect.provide(Kernel.fromSource(source, "clear", [Param.ptr("f32")]), TestCompiler)
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"

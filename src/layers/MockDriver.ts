@@ -1,4 +1,13 @@
-/** A simulated driver, for running GPU programs and their kernels with no GPU, and for seeing what they did. */
+/**
+ * A simulated driver, for running GPU programs and their kernels with no GPU, and for seeing what they did.
+ *
+ * ```ts
+ * const TestGpu = Cuda.layer().pipe(Layer.provideMerge(MockDriver.layer()))
+ * yield* work.pipe(MockDriver.verify, Effect.provide(TestGpu))
+ * ```
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -33,6 +42,7 @@ export interface MockDriver {
   readonly backend: MockBackend
 }
 
+/** The key of the service. */
 export const MockDriver: Tag<MockDriver> = makeTag<MockDriver>("effect-cuda/MockDriver")
 
 const checked = <A>(run: () => A): Effect.Effect<A, InvalidArgument> =>
@@ -57,6 +67,10 @@ const close = (backend: MockBackend) =>
 /**
  * Provides `Driver` with no GPU. Each build of the Layer is a fresh machine. Like `NativeDriver.layer`, it has no
  * error type: a bad option is a defect, an `InvalidArgument` that names it.
+ *
+ * ```ts
+ * const TwoSmallGpus = MockDriver.layer({ devices: [{ totalMemory: 2 ** 20 }, { totalMemory: 2 ** 20 }] })
+ * ```
  */
 export const layer = (options?: Options): Layer.Layer<Driver | MockDriver> =>
   Effect.gen(function* () {
@@ -68,18 +82,37 @@ export const layer = (options?: Options): Layer.Layer<Driver | MockDriver> =>
 /**
  * What is still live, once work that can run has run and the releases behind it are done. An open context owns a
  * stream, a pool and more, so ask after it has closed.
+ *
+ * ```ts
+ * yield* Effect.provide(work, Cuda.layer())
+ * const left = yield* MockDriver.leaks
+ * ```
  */
 export const leaks: Effect.Effect<ReadonlyArray<Leak>, never, MockDriver> = Effect.flatMap(MockDriver, ({ backend }) =>
   Effect.promise(() => backend.leaks())
 )
 
-/** The first 1,000 things done so far that would stall the event loop, corrupt memory or crash on a GPU. */
+/**
+ * The first 1,000 things done so far that would stall the event loop, corrupt memory or crash on a GPU.
+ *
+ * ```ts
+ * for (const { kind, description } of yield* MockDriver.violations) console.error(kind, description)
+ * ```
+ */
 export const violations: Effect.Effect<ReadonlyArray<Violation>, never, MockDriver> = Effect.map(
   MockDriver,
   ({ backend }) => backend.violations()
 )
 
-/** The latest 20,000 driver calls, oldest first. */
+/**
+ * The latest 20,000 driver calls, oldest first.
+ *
+ * ```ts
+ * yield* MockDriver.clearCalls
+ * yield* work
+ * const launches = (yield* MockDriver.calls).filter(({ name }) => name === "cuLaunchKernelEx")
+ * ```
+ */
 export const calls: Effect.Effect<ReadonlyArray<Call>, never, MockDriver> = Effect.map(MockDriver, ({ backend }) =>
   backend.calls()
 )
@@ -89,7 +122,13 @@ export const clearCalls: Effect.Effect<void, never, MockDriver> = Effect.map(Moc
   backend.clearCalls()
 )
 
-/** Makes a driver call fail: by default the next one of that name, once. */
+/**
+ * Makes a driver call fail: by default the next one of that name, once.
+ *
+ * ```ts
+ * yield* MockDriver.fail({ call: "cuLaunchKernelEx", code: "OUT_OF_MEMORY", nth: 3 })
+ * ```
+ */
 export const fail = (failure: Failure): Effect.Effect<void, InvalidArgument, MockDriver> =>
   control((backend) => void backend.fail(failure))
 
@@ -127,8 +166,18 @@ export interface Hold {
   readonly release: Effect.Effect<void>
 }
 
-/** Keeps a stream's work from running, as a slow kernel would, until the scope closes. With no argument, holds all. */
+/**
+ * Keeps a stream's work from running, as a slow kernel would, until the scope closes. With no argument, holds all.
+ *
+ * ```ts
+ * const { release } = yield* MockDriver.hold(stream)
+ * yield* CudaStream.use(DeviceBuffer.fill(x, 1), stream)
+ * const isDone = yield* CudaStream.query(stream) // false
+ * yield* release
+ * ```
+ */
 export const hold = (stream?: {
+  /** That of a `CudaStream`. */
   readonly handle: bigint
 }): Effect.Effect<Hold, InvalidArgument, MockDriver | Scope.Scope> =>
   Effect.acquireRelease(
@@ -139,7 +188,13 @@ export const hold = (stream?: {
     ({ release }) => release
   )
 
-/** Faults a device now, as a kernel's illegal address does: its queued work is dropped, and it fails from then on. */
+/**
+ * Faults a device now, as a kernel's illegal address does: its queued work is dropped, and it fails from then on.
+ *
+ * ```ts
+ * yield* MockDriver.injectFault({ device: 0 })
+ * ```
+ */
 export const injectFault = (fault?: Fault): Effect.Effect<void, InvalidArgument, MockDriver> =>
   control((backend) => backend.injectFault(fault)).pipe(warnOfUnknown("MockDriver.injectFault", fault))
 

@@ -1,4 +1,12 @@
-/** The `Driver` over NVIDIA's driver library. */
+/**
+ * The `Driver` for a real GPU. It calls the library that comes with NVIDIA's driver, so it needs no CUDA toolkit.
+ *
+ * ```ts
+ * const devices = yield* Effect.provide(Device.list, NativeDriver.layer())
+ * ```
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -11,6 +19,7 @@ import { warnOfIgnored } from "../resources/internal/ignoredOptions.js"
 import { makeDriver } from "../resources/internal/makeDriver.js"
 import { readOptions } from "../resources/internal/readOptions.js"
 
+/** Where the driver is, and how many threads it gets. */
 export interface Options {
   /**
    * The driver library's file, which is then the only one tried. The default is `EFFECT_CUDA_LIBRARY`, and without
@@ -46,11 +55,22 @@ const make = (options: Options | undefined) =>
 /**
  * Provides `Driver`. It never fails, and loads nothing until first use: a missing library is that use's
  * `LibraryMissing`. Its threads stop when the Layer closes.
+ *
+ * ```ts
+ * const Gpu = Cuda.layer().pipe(Layer.provideMerge(NativeDriver.layer({ copyThreads: 2 })))
+ * ```
  */
 export const layer = (options?: Options): Layer.Layer<Driver> =>
   scopedLayer(make(options).pipe(warnOfIgnored("NativeDriver.layer", options)))
 
-/** `layer`, with its options read from configuration. */
+/**
+ * `layer`, with its options read from configuration.
+ *
+ * ```ts
+ * // `place` is a `Config` of a string.
+ * const Configured = NativeDriver.layerConfig({ library: place })
+ * ```
+ */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Driver, ConfigError> =>
   scopedLayer(
     Effect.flatMap(readOptions<Options>(options), (read) =>

@@ -1,4 +1,12 @@
-/** What `Communicator` needs: NCCL, NVIDIA's library for moving data between GPUs and between machines. */
+/**
+ * What `Communicator` needs: NCCL, NVIDIA's library for moving data between GPUs and between machines.
+ *
+ * ```ts
+ * const id = yield* Effect.provide(Communicator.makeId, Nccl.layer())
+ * ```
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -12,6 +20,7 @@ import { readOptions } from "../resources/internal/readOptions.js"
 
 export type { Nccl } from "../resources/communicator/service.js"
 
+/** Where NCCL is. */
 export interface Options {
   /**
    * The file of NCCL, or a folder that it is installed in, which is then the only place tried. The default is
@@ -37,7 +46,8 @@ export const layer = (options: Options = {}): Layer.Layer<Nccl> => scopedLayer(m
  * `layer`, with its options read from configuration.
  *
  * ```ts
- * const Configured = Nccl.layerConfig({ library: pathConfig })
+ * // `place` is a `Config` of a string.
+ * const Configured = Nccl.layerConfig({ library: place })
  * ```
  */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Nccl, ConfigError> =>

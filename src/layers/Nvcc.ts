@@ -1,6 +1,13 @@
 /**
- * The `Compiler` over nvcc, for files that NVRTC refuses: those with host code, launches or Thrust. Only their device
- * code is built. It needs nvcc and a host C++ compiler, and neither a GPU nor a driver.
+ * The `Compiler` over nvcc, the CUDA toolkit's command-line compiler. It is for files that `Nvrtc` refuses: those with
+ * code for the CPU, launches or the Thrust library. Only their GPU code is built. It needs nvcc and a C++ compiler, and
+ * neither a GPU nor a driver.
+ *
+ * ```ts
+ * const module = yield* CudaModule.fromSourceFile("whole-program.cu").pipe(Effect.provide(Nvcc.layer()))
+ * ```
+ *
+ * @module
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -19,6 +26,7 @@ import { makeCompiler } from "../resources/internal/compile/service.js"
 import { openDiskCache, pathSetting } from "../resources/internal/compile/settings.js"
 import { readOptions } from "../resources/internal/readOptions.js"
 
+/** Where nvcc is. */
 export interface Options {
   /**
    * The nvcc program, or a folder that it is installed in, which is then the only place tried. The default is
@@ -27,6 +35,7 @@ export interface Options {
   readonly program?: string | URL | undefined
 }
 
+/** Where nvcc is, and where its results are kept. */
 export interface DiskCacheOptions extends Options {
   /** Where the cache goes. The default is `EFFECT_CUDA_CACHE`, and without that, the user's cache folder. */
   readonly directory?: string | URL | undefined
@@ -72,12 +81,19 @@ export const layer = (options: Options = {}): Layer.Layer<Compiler> => scopedLay
  * `layer`, with its options read from configuration.
  *
  * ```ts
- * const Configured = Nvcc.layerConfig({ program: pathConfig })
+ * // `place` is a `Config` of a string.
+ * const Configured = Nvcc.layerConfig({ program: place })
  * ```
  */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Compiler, ConfigError> =>
   scopedLayer(Effect.flatMap(readOptions<Options>(options), makeInMemory))
 
-/** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
+/**
+ * `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning.
+ *
+ * ```ts
+ * const Cached = Nvcc.layerWithDiskCache({ directory: ".cache/kernels" }).pipe(Layer.provide(NodeFileSystem.layer))
+ * ```
+ */
 export const layerWithDiskCache = (options: DiskCacheOptions = {}): Layer.Layer<Compiler, never, FileSystem> =>
   scopedLayer(make(options, { program: true, directory: true, maxBytes: true }, openDiskCache("Nvcc", options)))

@@ -1,4 +1,12 @@
-/** The `Compiler` over NVRTC, NVIDIA's run-time compiler. It needs neither a GPU nor a driver. */
+/**
+ * The `Compiler` over NVRTC, NVIDIA's run-time compiler. It needs neither a GPU nor a driver.
+ *
+ * ```ts
+ * const module = yield* CudaModule.fromSource(source).pipe(Effect.provide(Nvrtc.layer()))
+ * ```
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
@@ -15,6 +23,7 @@ import { openDiskCache, pathSetting } from "../resources/internal/compile/settin
 import { warnOfIgnored } from "../resources/internal/ignoredOptions.js"
 import { readOptions } from "../resources/internal/readOptions.js"
 
+/** Where NVRTC is. */
 export interface Options {
   /**
    * The NVRTC library, or a folder that it is installed in, which is then the only place tried. The default is
@@ -23,6 +32,7 @@ export interface Options {
   readonly library?: string | URL | undefined
 }
 
+/** Where NVRTC is, and where its results are kept. */
 export interface DiskCacheOptions extends Options {
   /** Where the cache goes. The default is `EFFECT_CUDA_CACHE`, and without that, the user's cache folder. */
   readonly directory?: string | URL | undefined
@@ -49,6 +59,10 @@ const makeChecked = (options: Options) =>
 /**
  * Provides `Compiler`, with a cache in memory. It never fails, and looks for nothing until first use: a missing library
  * is that use's `LibraryMissing`. Its processes stop when the Layer closes.
+ *
+ * ```ts
+ * const Gpu = Nvrtc.layer().pipe(Layer.provideMerge(Cuda.layer()), Layer.provideMerge(NativeDriver.layer()))
+ * ```
  */
 export const layer = (options?: Options): Layer.Layer<Compiler> =>
   scopedLayer(make(options, noDiskCache).pipe(warnOfIgnored("Nvrtc.layer", options)))
@@ -57,13 +71,20 @@ export const layer = (options?: Options): Layer.Layer<Compiler> =>
  * `layer`, with its options read from configuration. An unknown option is a defect, an `InvalidArgument`.
  *
  * ```ts
- * const Configured = Nvrtc.layerConfig({ library: pathConfig })
+ * // `place` is a `Config` of a string.
+ * const Configured = Nvrtc.layerConfig({ library: place })
  * ```
  */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<Compiler, ConfigError> =>
   scopedLayer(Effect.flatMap(readOptions<Options>(options), makeChecked))
 
-/** `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning. */
+/**
+ * `layer`, with a cache on disk behind the one in memory. A folder that cannot be used costs only a warning.
+ *
+ * ```ts
+ * const Cached = Nvrtc.layerWithDiskCache({ directory: ".cache/kernels" }).pipe(Layer.provide(NodeFileSystem.layer))
+ * ```
+ */
 export const layerWithDiskCache = (options?: DiskCacheOptions): Layer.Layer<Compiler, never, FileSystem> =>
   openDiskCache("Nvrtc", options).pipe(
     Effect.flatMap((disk) => make(options, disk)),

@@ -1,4 +1,13 @@
-/** Effect's spans as NVTX ranges, which Nsight Systems and Nsight Compute show beside the GPU's work. */
+/**
+ * Shows Effect's spans in NVIDIA's profilers, Nsight Systems and Nsight Compute, beside the GPU's work. NVTX is the
+ * library through which a program names ranges of time for them.
+ *
+ * ```ts
+ * const profiled = work.pipe(Effect.withSpan("request"), Effect.provide(Nvtx.layer()))
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Span } from "effect/Tracer"
@@ -10,13 +19,7 @@ import type { ConfigError, WrappedConfig } from "../resources/internal/adapter/t
 import { configuredLocation, libraryLocation } from "../resources/internal/libraryLocation.js"
 import { readOptions } from "../resources/internal/readOptions.js"
 
-/**
- * Where NVTX is.
- *
- * ```ts
- * const options: Nvtx.Options = { library: "/usr/local/cuda" }
- * ```
- */
+/** Where NVTX is. */
 export interface Options {
   /**
    * The file of NVTX, or a folder that it is installed in, which is then the only place tried. The default is
@@ -63,7 +66,6 @@ const make = (options: Options) =>
  * merge the two side by side.
  *
  * ```ts
- * const profiled = program.pipe(Effect.withSpan("request"), Effect.provide(Nvtx.layer()))
  * const Both = Nvtx.layer().pipe(Layer.provideMerge(Tracing))
  * ```
  */
@@ -73,7 +75,8 @@ export const layer = (options: Options = {}): Layer.Layer<never> => scopedLayer(
  * `layer`, with its options read from configuration.
  *
  * ```ts
- * const Configured = Nvtx.layerConfig({ library: pathConfig })
+ * // `place` is a `Config` of a string.
+ * const Configured = Nvtx.layerConfig({ library: place })
  * ```
  */
 export const layerConfig = (options: WrappedConfig<Options>): Layer.Layer<never, ConfigError> =>

@@ -5,10 +5,11 @@ import type { CallName } from "../native/cuda/signatures.js"
 
 /** One simulated device. */
 export interface DeviceOptions {
+  /** What `device.name` gives. */
   readonly name?: string | undefined
   /** In bytes; 16 GiB by default. Host memory is spent only on allocations that are touched. */
   readonly totalMemory?: number | undefined
-  /** 9.0 by default. */
+  /** Its generation. The default is 9.0. */
   readonly computeCapability?: { readonly major: number; readonly minor: number } | undefined
   /** Overrides by name, such as `{ memoryPoolsSupported: 0 }`. */
   readonly attributes?: { readonly [Name in keyof typeof DeviceAttribute]?: number } | undefined
@@ -18,6 +19,7 @@ export interface DeviceOptions {
   readonly mig?: boolean | undefined
 }
 
+/** The machine to simulate. */
 export interface Options {
   /** One default device if left out. An empty array is a machine with a driver and no GPU. */
   readonly devices?: ReadonlyArray<DeviceOptions> | undefined
@@ -44,8 +46,9 @@ type Unversioned<Name> = Name extends `${infer Plain}_v2` ? Plain : never
 
 /** A driver call to fail. The failed call has no other effect. */
 export interface Failure {
-  /** With or without its version suffix. */
+  /** The driver function's name, with or without its version suffix, such as `_v2`. */
   readonly call: CallName | Unversioned<CallName>
+  /** The status that it gives: a `CUresult`, as a number or by name, such as `"OUT_OF_MEMORY"`. */
   readonly code: Code
   /** The first call to fail, counting from 1, which is the default. */
   readonly nth?: number | undefined
@@ -59,11 +62,13 @@ export interface Fault {
   readonly device?: number | undefined
   /** A code that outlasts a reset; `"ILLEGAL_ADDRESS"` by default. */
   readonly code?: Code | undefined
+  /** Words for the fault, which the error then carries. */
   readonly message?: string | undefined
 }
 
 /** Something that was acquired and is still live. */
 export interface Leak {
+  /** What sort of thing it is. */
   readonly kind:
     | "context"
     | "primary context"
@@ -78,11 +83,13 @@ export interface Leak {
     | "event"
     | "graph"
     | "executable graph"
+  /** Which one it is, for a person to read. */
   readonly description: string
 }
 
 /** Something that a real driver lets pass, at the price of a stall, corrupt memory or a crash. */
 export interface Violation {
+  /** What sort of mistake it is. */
   readonly kind:
     | "blocking call"
     | "released while in use"
@@ -97,15 +104,17 @@ export interface Violation {
     | "shuffle outside mask"
     | "overlap without wait"
     | "pinned array changed"
+  /** What happened, for a person to read. */
   readonly description: string
 }
 
 /** One call into the driver. */
 export interface Call {
+  /** The driver function, with its version suffix if it has one. */
   readonly name: CallName
   /** An out parameter appears as the value it held afterwards. */
   readonly args: ReadonlyArray<number | string | Uint8Array>
-  /** The `CUresult`. */
+  /** What it gave, a `CUresult`. Success is 0. */
   readonly status: number
   /** `"main"` runs the event loop; `"driver"` takes the slow calls. */
   readonly thread: "main" | "driver"
@@ -130,7 +139,9 @@ export interface Arrays {
 
 /** One launch, as a stand-in sees it. Parameters are numbered from 0. */
 export interface StandInLaunch {
+  /** How many blocks there are along each axis. */
   readonly grid: readonly [x: number, y: number, z: number]
+  /** How many threads a block has along each axis. */
   readonly block: readonly [x: number, y: number, z: number]
   /** Threads in the whole grid. */
   readonly threads: number
@@ -147,5 +158,13 @@ export interface StandInLaunch {
   readonly array: <Type extends keyof Arrays>(pointer: number | bigint, type: Type, length?: number) => Arrays[Type]
 }
 
-/** Does the work of a whole launch, synchronously, when the stream reaches it. Throwing is a device fault. */
+/**
+ * JavaScript in place of a kernel. It does the work of a whole launch, synchronously, when the stream reaches it.
+ * Throwing is a device fault.
+ *
+ * ```ts
+ * const clear: MockDriver.StandIn = (launch) => void launch.array(0, "f32").fill(0)
+ * const Machine = MockDriver.layer({ kernels: { clear } })
+ * ```
+ */
 export type StandIn = (launch: StandInLaunch) => void

@@ -1,10 +1,13 @@
 /**
- * Matrix products. `Cublas.layer()` provides the service. Under `MockDriver` the same Layer computes on the CPU.
+ * Matrix products on the GPU. `Cublas.layer()` provides the service. Under `MockDriver` the same Layer computes on the
+ * CPU. Matrices are row-major: a buffer holds one row after another.
  *
  * ```ts
- * // Row-major: a is 2 × 3, b is 3 × 4 and c is 2 × 4.
+ * // a is 2 × 3, b is 3 × 4 and c is 2 × 4.
  * yield* Blas.matmul({ a, b, c, m: 2, n: 4, k: 3 })
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -45,9 +48,14 @@ export interface Blas {
 
 /** `c = activation(alpha × a × b + beta × c + bias)`. A buffer may be longer than its matrix: take a slice to start later. */
 export interface Matmul<T extends InputType = InputType, R extends ResultType<T> = ResultType<T>> extends Layout {
+  /** The left matrix, of `m` rows and `k` columns. */
   readonly a: DeviceBuffer<T>
+  /** The right matrix, of `k` rows and `n` columns. */
   readonly b: DeviceBuffer<NoInfer<T>>
-  /** It has the type of `a`, or `f32` for `f16` and `bf16`. For `i8` it has `i32`. It must overlap no input. */
+  /**
+   * The result, of `m` rows and `n` columns. It has the type of `a`, or `f32` for `f16` and `bf16`. For `i8` it has
+   * `i32`. It must overlap no input.
+   */
   readonly c: DeviceBuffer<R>
   /** `n` elements, which are added to every row. A slice must start at a multiple of 16 bytes. */
   readonly bias?: DeviceBuffer<NoInfer<R>> | undefined
@@ -98,7 +106,7 @@ const multiplyFirst = (handles: Handles, product: Product, isCaptured: boolean):
  *
  * ```ts
  * // A linear layer, with PyTorch's layout of the weight.
- * yield* Blas.matmul({ a: x, b: weight, c: y, m: tokens, n: 3072, k: 768, transposeB: true, bias, activation: "gelu" })
+ * yield* Blas.matmul({ a: x, b: weights, c: y, m: 8, n: 3072, k: 768, transposeB: true, bias, activation: "gelu" })
  * ```
  */
 export const matmul = <T extends InputType, R extends ResultType<T>>(

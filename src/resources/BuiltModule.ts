@@ -3,10 +3,11 @@
  * call this one yourself.
  *
  * ```ts
- * import * as Kernels from "./kernels.js"
- *
+ * // After: import * as Kernels from "./kernels.js"
  * const { saxpy } = yield* Kernels.load
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -40,7 +41,9 @@ type VariableMember = Member & ({ readonly type: ElementType } | { readonly elem
 export interface Description {
   /** The version of this layout. A later release of this package reads every earlier one. */
   readonly format: number
+  /** Each kernel's symbol in the code and its signature, by the name that it is given under. */
   readonly kernels: Readonly<Record<string, KernelMember>>
+  /** The same for `__device__` and `__constant__` variables, with their element types. */
   readonly variables: Readonly<Record<string, VariableMember>>
   /** PTX for a `compute_` architecture, or a cubin for an `sm_` one, compressed and in Base64. */
   readonly code: ReadonlyArray<{ readonly architecture: string; readonly brotli: string }>
@@ -96,6 +99,11 @@ const find = (
 /**
  * Loads the code that best suits the context's device, and gives every kernel and variable. After the scope closes the
  * code is unloaded once its kernels have finished.
+ *
+ * ```ts
+ * // What a built module does with its description:
+ * const load = BuiltModule.load(description)
+ * ```
  */
 export const load = <const D extends Description>(
   description: D

@@ -4,9 +4,11 @@
  *
  * ```ts
  * const communicators = yield* Communicator.makeAll(contexts)
- * // In each rank's fiber:
- * yield* Communicator.allReduce(communicator, { from: mine, to: total, op: "sum" })
+ * // In each rank's fiber, with that rank's communicator and buffers:
+ * yield* Communicator.allReduce(communicator, { from: x, to: y, op: "sum" })
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -53,6 +55,7 @@ export interface Communicator extends Pipeable, Inspectable {
   readonly size: number
 }
 
+/** How a communicator waits. */
 export interface Options {
   /**
    * How long a rank waits for the others, to join or in any one call. Past it the communicator is aborted, and every wait
@@ -62,6 +65,7 @@ export interface Options {
   readonly timeout?: DurationInput | undefined
 }
 
+/** Which communicator to join, and as which rank. */
 export interface RankOptions extends Options {
   /** From one call of `makeId`, the same for every rank. */
   readonly id: Uint8Array
@@ -163,8 +167,9 @@ export const makeAll = <const Contexts extends ReadonlyArray<CudaContext>>(
   }).pipe(traced("Communicator.makeAll"))
 
 /**
- * Combines every rank's `from`, element by element, into every rank's `to`. The two have one length, and may be the same
- * buffer. Like a launch, it queues the work on the fiber's stream and does not wait for it. So do all the calls below.
+ * Combines every rank's `from`, element by element, into every rank's `to`. The two have one length, and may be the
+ * same buffer. Like a launch, it queues the work on the fiber's stream and does not wait for it. So does every other
+ * call between ranks.
  *
  * ```ts
  * yield* Communicator.allReduce(communicator, { from: gradients, to: gradients, op: "mean" })
@@ -186,15 +191,19 @@ export const allReduce = <T extends NumberType>(
  * `allReduce` whose result goes to the rank `root` alone. The other ranks may leave out `to`, and theirs is not written.
  *
  * ```ts
- * yield* Communicator.reduce(communicator, { from: counts, to: totals, op: "sum", root: 0 })
+ * yield* Communicator.reduce(communicator, { from: x, to: y, op: "sum", root: 0 })
  * ```
  */
 export const reduce = <T extends NumberType>(
   communicator: Communicator,
   options: {
+    /** What this rank gives. */
     readonly from: DeviceBuffer<T>
+    /** Where the root's result goes. */
     readonly to?: DeviceBuffer<NoInfer<T>> | undefined
+    /** How the elements are combined. */
     readonly op: Op
+    /** The rank that gets the result. */
     readonly root: number
   }
 ): Effect.Effect<void, ResourceError> & Groupable => single("reduce", communicator, options)
@@ -209,8 +218,11 @@ export const reduce = <T extends NumberType>(
 export const broadcast = <T extends ElementType>(
   communicator: Communicator,
   options: {
+    /** What the root gives. */
     readonly from?: DeviceBuffer<NoInfer<T>> | undefined
+    /** Where this rank's copy goes. */
     readonly to: DeviceBuffer<T>
+    /** The rank that gives. */
     readonly root: number
   }
 ): Effect.Effect<void, ResourceError> & Groupable => single("broadcast", communicator, options)
@@ -220,7 +232,8 @@ export const broadcast = <T extends ElementType>(
  * long. `from` may be this rank's own slice of `to`.
  *
  * ```ts
- * yield* Communicator.allGather(communicator, { from: myBest, to: everyonesBest })
+ * const all = yield* DeviceBuffer.make("f32", communicator.size * scores.length)
+ * yield* Communicator.allGather(communicator, { from: scores, to: all })
  * ```
  */
 export const allGather = <T extends ElementType>(
@@ -238,7 +251,8 @@ export const allGather = <T extends ElementType>(
  * times as long as `to`. `to` may be this rank's own slice of `from`.
  *
  * ```ts
- * yield* Communicator.reduceScatter(communicator, { from: gradients, to: myShare, op: "sum" })
+ * const share = yield* DeviceBuffer.make("f32", gradients.length / communicator.size)
+ * yield* Communicator.reduceScatter(communicator, { from: gradients, to: share, op: "sum" })
  * ```
  */
 export const reduceScatter = <T extends NumberType>(
@@ -258,24 +272,34 @@ export const reduceScatter = <T extends NumberType>(
  * each put the send and the receive in a `group`.
  *
  * ```ts
- * yield* Communicator.send(communicator, { from: activations, peer: communicator.rank + 1 })
+ * yield* Communicator.send(communicator, { from: y, peer: communicator.rank + 1 })
  * ```
  */
 export const send = (
   communicator: Communicator,
-  options: { readonly from: DeviceBuffer; readonly peer: number }
+  options: {
+    /** What to send. */
+    readonly from: DeviceBuffer
+    /** The rank that receives it. */
+    readonly peer: number
+  }
 ): Effect.Effect<void, ResourceError> & Groupable => single("send", communicator, options)
 
 /**
  * Fills a buffer with what the rank `peer` sends.
  *
  * ```ts
- * yield* Communicator.receive(communicator, { to: activations, peer: communicator.rank - 1 })
+ * yield* Communicator.receive(communicator, { to: x, peer: communicator.rank - 1 })
  * ```
  */
 export const receive = (
   communicator: Communicator,
-  options: { readonly to: DeviceBuffer; readonly peer: number }
+  options: {
+    /** Where it goes. */
+    readonly to: DeviceBuffer
+    /** The rank that sends it. */
+    readonly peer: number
+  }
 ): Effect.Effect<void, ResourceError> & Groupable => single("receive", communicator, options)
 
 /**
@@ -283,9 +307,10 @@ export const receive = (
  * them all. None may use memory that another writes.
  *
  * ```ts
+ * const { rank, size } = communicator
  * yield* Communicator.group([
- *   Communicator.send(communicator, { from: outgoing, peer: next }),
- *   Communicator.receive(communicator, { to: incoming, peer: previous })
+ *   Communicator.send(communicator, { from: y, peer: (rank + 1) % size }),
+ *   Communicator.receive(communicator, { to: x, peer: (rank + size - 1) % size })
  * ])
  * ```
  */

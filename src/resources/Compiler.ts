@@ -1,4 +1,17 @@
-/** Compiles CUDA C++ to a cubin or to PTX. `Nvrtc.layer()` or `Nvcc.layer()` provides the service. */
+/**
+ * Compiles CUDA C++ while the program runs. The result is a cubin, which is machine code for one generation of GPU, or
+ * PTX, an assembly language that the driver finishes compiling for that generation or any later one. To compile and
+ * load in one step, use `Kernel.fromSource`.
+ *
+ * `Nvrtc.layer()` or `Nvcc.layer()` provides the service, and in a test `MockCompiler.layer` can.
+ *
+ * ```ts
+ * const { image } = yield* Compiler.compile(source)
+ * const module = yield* CudaModule.load(image)
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import { checkOptions, makeRequest, namedTarget, type Request } from "../compiler/request.js"
 import type { Architecture, Compiled, Options, Source } from "../compiler/types.js"
@@ -25,14 +38,21 @@ export interface Compiler {
   readonly compile: (request: Request) => Effect.Effect<Compiled, CompileError>
 }
 
+/** The key of the service. */
 export const Compiler: Tag<Compiler> = makeTag<Compiler>("effect-cuda/Compiler")
 
-/** What a compile can give. */
+/** What a compile can fail with. */
 export type CompileError = CompileFailure | LibraryMissing | InvalidArgument | UnsupportedHardware
 
-/** A compile that needs a `CudaContext` only if it is given no architecture. */
+/** The type of `compile` and `compileFile`, which need a `CudaContext` only if they are given no architecture. */
 export interface Compile<Input, R> {
-  (input: Input, options: Options & { readonly architecture: Architecture }): Effect.Effect<Compiled, CompileError, R>
+  (
+    input: Input,
+    options: Options & {
+      /** What to compile for. */
+      readonly architecture: Architecture
+    }
+  ): Effect.Effect<Compiled, CompileError, R>
   (input: Input, options?: Options): Effect.Effect<Compiled, CompileError, R | CudaContext>
 }
 
@@ -71,9 +91,44 @@ const run = (source: Source, options: Options): Effect.Effect<Compiled, CompileE
     }
   })
 
-/** Compiles a source, or takes the result from the cache. Interrupting it stops the compiler. */
-export const compile: Compile<Source, Compiler> = (source: Source, options: Options = {}) => run(source, options)
+/**
+ * Compiles a source, or takes the result from the cache. Interrupting it stops the compiler. It needs a `CudaContext`
+ * only if it is given no architecture.
+ *
+ * ```ts
+ * const { image, warnings } = yield* Compiler.compile(source, { architecture: "compute_80", defines: { TILE: 16 } })
+ * ```
+ *
+ * @function
+ */
+export const compile: {
+  (
+    input: Source,
+    options: Options & {
+      /** What to compile for. */
+      readonly architecture: Architecture
+    }
+  ): Effect.Effect<Compiled, CompileError, Compiler>
+  (input: Source, options?: Options): Effect.Effect<Compiled, CompileError, Compiler | CudaContext>
+} = (source: Source, options: Options = {}) => run(source, options)
 
-/** Compiles a file, given by path or `file:` URL. Its quoted includes are looked for beside it first. */
-export const compileFile: Compile<string | URL, Compiler | FileSystem> = (file: string | URL, options: Options = {}) =>
+/**
+ * Compiles a file, given by path or `file:` URL. Its quoted includes are looked for beside it first.
+ *
+ * ```ts
+ * const { image } = yield* Compiler.compileFile(new URL("kernels.cu", import.meta.url))
+ * ```
+ *
+ * @function
+ */
+export const compileFile: {
+  (
+    input: string | URL,
+    options: Options & {
+      /** What to compile for. */
+      readonly architecture: Architecture
+    }
+  ): Effect.Effect<Compiled, CompileError, Compiler | FileSystem>
+  (input: string | URL, options?: Options): Effect.Effect<Compiled, CompileError, Compiler | FileSystem | CudaContext>
+} = (file: string | URL, options: Options = {}) =>
   Effect.flatMap(readSourceFile(file, options), (read) => run(read.source, read.options))

@@ -1,6 +1,16 @@
 /**
- * Contexts, and the thread's binding to one. Nothing in this package needs a context to be current: every resource
- * knows its own. The guard and its kin are for other native code that shares the thread.
+ * A context is a session with one GPU. Buffers, kernels and streams each belong to one. Most programs get theirs from
+ * `Cuda.layer`, and need little of this module.
+ *
+ * The driver also binds each thread to a current context. Nothing in this package needs that, since every resource
+ * knows its own context. `guard`, `withCurrent` and their kin are for other native code that shares the thread.
+ *
+ * ```ts
+ * const context = yield* CudaContext.CudaContext
+ * const { free, total } = yield* CudaContext.memoryInfo(context)
+ * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
@@ -34,11 +44,16 @@ export * from "./context/settings.js"
 /** A hold on a driver context. Two live holds on the same context are `Equal`. */
 export interface CudaContext extends Pipeable, Inspectable {
   readonly _tag: "CudaContext"
+  /** The GPU that it is on. */
   readonly device: Device
-  /** The `CUcontext`. The driver reuses handles, so compare contexts with `Equal` or by `id`. */
+  /**
+   * The driver's `CUcontext`, for other native code. The driver reuses handles, so compare contexts with `Equal` or by
+   * `id`.
+   */
   readonly handle: bigint
   /** Unique in the process. A primary context gets a new one each time it is reset or made again. */
   readonly id: bigint
+  /** It is `explicit` from `make`, `primary` from `PrimaryContext.retain`, and `borrowed` from `unsafeBorrow`. */
   readonly ownership: "explicit" | "primary" | "borrowed"
 }
 
@@ -48,6 +63,12 @@ export const CudaContext: Tag<CudaContext> = ContextTag
 /**
  * Creates a context of its own, and destroys it when the scope closes. The thread's binding does not change. Prefer
  * `PrimaryContext.retain`: a device runs one context at a time.
+ *
+ * ```ts
+ * const context = yield* CudaContext.make(yield* Device.get(0))
+ * ```
+ *
+ * @function
  */
 export const make: {
   (device: Device, options?: AllOptions): Effect.Effect<CudaContext, DriverError, Scope>
@@ -61,6 +82,10 @@ export const make: {
 /**
  * Works in a context that other native code owns. Closing the scope releases what was acquired in it, and never
  * destroys it. The handle must be a live `CUcontext`, and stay one until then.
+ *
+ * ```ts
+ * const context = yield* CudaContext.unsafeBorrow(handle)
+ * ```
  */
 export const unsafeBorrow = (handle: bigint): Effect.Effect<CudaContext, InitError, Driver | Scope> =>
   Effect.acquireRelease(
@@ -68,7 +93,14 @@ export const unsafeBorrow = (handle: bigint): Effect.Effect<CudaContext, InitErr
     closeContext
   )
 
-/** Does now what closing the context's scope would: waits for its work, releases its resources, and lets it go. */
+/**
+ * Does now what closing the context's scope would: waits for its work, releases its resources, and lets it go.
+ *
+ * ```ts
+ * yield* CudaContext.destroy(context)
+ * const isValid = yield* CudaContext.isValid(context) // false
+ * ```
+ */
 export const destroy = (context: CudaContext): Effect.Effect<void, InvalidArgument> =>
   Effect.flatMap(
     attempt<ContextImpl, InvalidArgument>(() => contextOf(context)),
@@ -83,14 +115,28 @@ export const isValid = (context: CudaContext): Effect.Effect<boolean> =>
     { onSuccess: () => true, onFailure: ({ _tag }) => _tag !== "ResourceReleased" && context instanceof ContextImpl }
   )
 
-/** Waits for all the work queued in the context so far, other native code's included. Only the fiber waits. */
+/**
+ * Waits for all the work queued in the context so far, other native code's included. Only the fiber waits.
+ *
+ * ```ts
+ * yield* CudaContext.synchronize(context)
+ * ```
+ */
 export const synchronize = (context: CudaContext): Effect.Effect<void, ResourceError> =>
   runInContext(context, (core, caller) => {
     refuseInCapture(routeOf(caller), "CudaContext.synchronize")
     return synchronizeContext(core)
   })
 
-/** Records the event after all the work queued so far on every stream of its context. Needs a CUDA 12.5 driver. */
+/**
+ * Records the event after all the work queued so far on every stream of its context. Needs a CUDA 12.5 driver.
+ *
+ * ```ts
+ * // Later work in `peer` waits for all that `context` has queued.
+ * yield* CudaContext.recordEvent(context, event)
+ * yield* CudaContext.waitEvent(peer, event)
+ * ```
+ */
 export const recordEvent = (context: CudaContext, event: CudaEvent): Effect.Effect<void, ResourceError> =>
   runInContext(context, function* (core, caller) {
     refuseInCapture(routeOf(caller), "CudaContext.recordEvent")
@@ -111,7 +157,14 @@ export const waitEvent = (context: CudaContext, event: CudaEvent): Effect.Effect
     for (const stream of core.streams) awaited.noteAwaitedBy(stream)
   })
 
-/** Until the scope closes, kernels of `context` may take buffers of `peer`. Scopes are counted, so they may overlap. */
+/**
+ * Until the scope closes, kernels of `context` may take buffers of `peer`, which is on another GPU. Scopes are counted,
+ * so they may overlap.
+ *
+ * ```ts
+ * if (yield* Device.canAccessPeer(context.device, peer.device)) yield* CudaContext.enablePeerAccess(context, peer)
+ * ```
+ */
 export const enablePeerAccess = (
   context: CudaContext,
   peer: CudaContext

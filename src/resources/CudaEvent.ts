@@ -1,4 +1,14 @@
-/** Points in a stream's work, to wait for or to measure between. */
+/**
+ * Points in a stream's work, to wait for or to measure between. Recording an event queues it behind the work so far,
+ * and it happens when the GPU gets there.
+ *
+ * ```ts
+ * const [duration] = yield* CudaEvent.timed(work)
+ * console.log(`The GPU took ${Duration.toMillis(duration)} ms`)
+ * ```
+ *
+ * @module
+ */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
@@ -23,14 +33,18 @@ import { makesShareable } from "./internal/shareable.js"
 import { acquireInScope } from "./internal/sharedFinalizer.js"
 import { givenEffect } from "./internal/userEffect.js"
 
+/** A marker that can be placed in a stream, any number of times. */
 export interface CudaEvent extends Pipeable, Inspectable {
   readonly _tag: "CudaEvent"
+  /** The context that it belongs to. */
   readonly context: CudaContext
-  /** The `CUevent`. */
+  /** The driver's `CUevent`, for other native code. */
   readonly handle: bigint
+  /** Whether `elapsed` can use it. */
   readonly timing: boolean
 }
 
+/** What an event is for. */
 export interface Options {
   /** Whether `elapsed` can use it. The default is true, except inside `Ipc.shareable`. An event without is cheaper to record. */
   readonly timing?: boolean | undefined
@@ -45,13 +59,26 @@ function* create(context: ContextImpl, options: Options, isShareable: boolean): 
   return new EventImpl(context, raw, timing)
 }
 
-/** A new event. Until it is recorded it counts as having happened. */
+/**
+ * A new event. Until it is recorded it counts as having happened.
+ *
+ * ```ts
+ * const event = yield* CudaEvent.make({ timing: false })
+ * ```
+ */
 export const make = (options: Options = {}): Effect.Effect<CudaEvent, ResourceError, CudaContext | Scope> =>
   acquireInScope((context, caller) => create(context, options, makesShareable(caller))).pipe(
     warnOfUnknown("CudaEvent.make", options)
   )
 
-/** Places the event after the work queued so far on the fiber's stream. */
+/**
+ * Places the event after the work queued so far on the fiber's stream.
+ *
+ * ```ts
+ * yield* work
+ * yield* CudaEvent.record(event)
+ * ```
+ */
 export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
   run(function* (caller) {
     refuseInCapture(routeOf(caller), "CudaEvent.record")
@@ -60,14 +87,26 @@ export const record = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
     self.recordOn(yield* admittedStream(routeOf(caller), self.core))
   })
 
-/** Waits until the event has happened. Only the fiber waits. To make the GPU wait, use `CudaStream.waitEvent`. */
+/**
+ * Waits until the event has happened. Only the fiber waits. To make the GPU wait, use `CudaStream.waitEvent`.
+ *
+ * ```ts
+ * yield* CudaEvent.synchronize(event)
+ * ```
+ */
 export const synchronize = (event: CudaEvent): Effect.Effect<void, ResourceError> =>
   run((caller) => {
     refuseInCapture(routeOf(caller), "CudaEvent.synchronize")
     return eventOf(event).happened()
   })
 
-/** Whether the event has happened. */
+/**
+ * Whether the event has happened. It does not wait.
+ *
+ * ```ts
+ * const hasHappened = yield* CudaEvent.query(event)
+ * ```
+ */
 export const query = (event: CudaEvent): Effect.Effect<boolean, ResourceError> =>
   run((caller) => {
     refuseInCapture(routeOf(caller), "CudaEvent.query")
@@ -82,7 +121,17 @@ const measurable = (argument: string, event: CudaEvent): EventImpl => {
   return self
 }
 
-/** Waits for both events, and gives the GPU's time between them: zero if `end` came first. */
+/**
+ * Waits for both events, and gives the GPU's time between them: zero if `end` came first.
+ *
+ * ```ts
+ * const [start, end] = [yield* CudaEvent.make(), yield* CudaEvent.make()]
+ * yield* CudaEvent.record(start)
+ * yield* work
+ * yield* CudaEvent.record(end)
+ * const duration = yield* CudaEvent.elapsed(start, end)
+ * ```
+ */
 export const elapsed = (start: CudaEvent, end: CudaEvent): Effect.Effect<Duration.Duration, ResourceError> =>
   run(function* (caller) {
     refuseInCapture(routeOf(caller), "CudaEvent.elapsed")
@@ -96,7 +145,13 @@ export const elapsed = (start: CudaEvent, end: CudaEvent): Effect.Effect<Duratio
     return Duration.nanos(BigInt(Math.round(Math.max(0, milliseconds) * 1e6)))
   })
 
-/** Runs the effect, waits for the fiber's stream, and gives how long that stream took on the GPU. */
+/**
+ * Runs the effect, waits for the fiber's stream, and gives how long that stream took on the GPU.
+ *
+ * ```ts
+ * const [duration, total] = yield* CudaEvent.timed(Reduction.sum(scores))
+ * ```
+ */
 export const timed = <A, E, R>(
   effect: Effect.Effect<A, E, R>
 ): Effect.Effect<[duration: Duration.Duration, result: A], E | ResourceError, R | CudaContext> =>

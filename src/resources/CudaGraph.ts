@@ -1,10 +1,14 @@
 /**
- * A run of GPU work, captured once and replayed with one call.
+ * A graph is a run of GPU work, captured once and replayed with one call. It saves the cost of queuing many small
+ * kernels one by one.
  *
  * ```ts
- * const graph = yield* CudaGraph.capture(Effect.replicateEffect(Kernel.launch(step, config, state), 100))
+ * const step = Kernel.launch(saxpy, Kernel.cover(n), 2, x, y, n)
+ * const graph = yield* CudaGraph.capture(Effect.replicateEffect(step, 100))
  * yield* CudaGraph.launch(graph)
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -29,8 +33,10 @@ import { acquireInContext, release } from "./internal/lifetime.js"
 import { ContextTag, routeOf, withRoute } from "./internal/services.js"
 import { givenEffect } from "./internal/userEffect.js"
 
+/** Captured work, ready to replay. */
 export interface CudaGraph extends Pipeable, Inspectable {
   readonly _tag: "CudaGraph"
+  /** The context that it was captured in. */
   readonly context: CudaContext
   /** How many launches, copies and fills it holds. */
   readonly size: number
@@ -42,6 +48,7 @@ const graphOf = (graph: CudaGraph): GraphImpl => {
   return self
 }
 
+/** How a graph orders its work. */
 export interface Options {
   /**
    * Whether work that touches different memory runs side by side. Work then waits only for earlier work that wrote the
@@ -93,6 +100,11 @@ const captureBoth = <A, E, R>(effect: Effect.Effect<A, E, R>, check: () => Optio
  * effect forks them. An upload, a download or a wait inside is `UnsupportedOperation`.
  *
  * An index or a key in place of the options is ignored, so this works as the callback of `Effect.forEach`.
+ *
+ * ```ts
+ * const clearBoth = Effect.andThen(DeviceBuffer.fill(x, 0), DeviceBuffer.fill(y, 0))
+ * const graph = yield* CudaGraph.capture(clearBoth, { parallel: true })
+ * ```
  */
 export const capture = <E, R>(
   effect: Effect.Effect<unknown, E, R>,
@@ -107,7 +119,8 @@ export const capture = <E, R>(
  * `capture`, which also gives the effect's result, such as the buffer that it made for its output.
  *
  * ```ts
- * const { graph, result: logits } = yield* CudaGraph.captureWithResult(forward(tokens))
+ * const ones = Effect.tap(DeviceBuffer.make("f32", n), (buffer) => DeviceBuffer.fill(buffer, 1))
+ * const { graph, result: buffer } = yield* CudaGraph.captureWithResult(ones)
  * ```
  */
 export const captureWithResult = <A, E, R>(
@@ -119,6 +132,11 @@ export const captureWithResult = <A, E, R>(
 /**
  * Queues a replay on the fiber's stream. If a buffer or module that it uses was released, that is `ResourceReleased`.
  * The first launch in a `Partition`, and the first there after an update, builds the graph for that partition.
+ *
+ * ```ts
+ * yield* CudaGraph.launch(graph)
+ * const result = yield* DeviceBuffer.download(y)
+ * ```
  */
 export const launch = (graph: CudaGraph): Effect.Effect<void, ResourceError> =>
   withChecks((caller) => {
@@ -135,6 +153,10 @@ export const launch = (graph: CudaGraph): Effect.Effect<void, ResourceError> =>
  * Replaces the graph's work with that of another effect. When only arguments and sizes differ, just those nodes are
  * changed. A parallel graph stays parallel. Replays that are already queued are not affected, and if the effect fails
  * the graph stays as it was.
+ *
+ * ```ts
+ * yield* CudaGraph.update(graph, Kernel.launch(saxpy, Kernel.cover(n), 3, x, y, n))
+ * ```
  */
 export const update = <E, R>(
   graph: CudaGraph,

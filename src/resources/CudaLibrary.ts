@@ -1,4 +1,14 @@
-/** Device code that belongs to no context. `Kernel.get` resolves its kernels in the context at hand. */
+/**
+ * Compiled GPU code that belongs to no context, so that one load serves several GPUs. `Kernel.get` resolves its kernels
+ * in the context at hand. For one GPU, use `CudaModule`.
+ *
+ * ```ts
+ * const library = yield* CudaLibrary.load(ptx)
+ * const clear = yield* Kernel.get(library, "clear", [Param.ptr("f32")]).pipe(CudaContext.use(context))
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
@@ -17,13 +27,21 @@ import { acquire, release } from "./internal/lifetime.js"
 import { backendIn, contextIn } from "./internal/services.js"
 import { typedBuffer } from "./internal/typedBuffer.js"
 
+/** Loaded code, with its kernels and variables. */
 export interface CudaLibrary extends Pipeable, Inspectable {
   readonly _tag: "CudaLibrary"
-  /** The `CUlibrary`. */
+  /** The driver's `CUlibrary`, for other native code. */
   readonly handle: bigint
 }
 
-/** Loads an image. The driver may compile it only when a context first uses it, so PTX errors can surface then. */
+/**
+ * Loads compiled code until the scope closes. The driver may finish compiling it only when a context first uses it, so
+ * errors in PTX can surface then.
+ *
+ * ```ts
+ * const library = yield* CudaLibrary.load(ptx, { lineInfo: true })
+ * ```
+ */
 export const load = (
   image: ImageInput,
   options: JitOptions = {}
@@ -37,7 +55,13 @@ export const load = (
     )
   ).pipe(warnOfUnknown("CudaLibrary.load", options), traced("CudaLibrary.load"))
 
-/** This context's copy of a `__device__` or `__constant__` variable, as a buffer. */
+/**
+ * This context's copy of a `__device__` or `__constant__` variable, as a buffer.
+ *
+ * ```ts
+ * const counter = yield* CudaLibrary.global(library, "counter", "u32")
+ * ```
+ */
 export const global = <T extends ElementType>(
   library: CudaLibrary,
   name: string,

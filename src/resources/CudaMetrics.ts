@@ -1,4 +1,12 @@
-/** Gauges of what this thread holds. Read them with `Metric.value`, or export them as any Effect metric. */
+/**
+ * Gauges of what this thread holds. Read them with `Metric.value`, or export them as any Effect metric.
+ *
+ * ```ts
+ * const { value: bytes } = yield* Metric.value(CudaMetrics.deviceBytes)
+ * ```
+ *
+ * @module
+ */
 import type { Gauge } from "./internal/adapter/types.js"
 import * as metrics from "./internal/metrics.js"
 

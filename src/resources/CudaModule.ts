@@ -1,4 +1,14 @@
-/** Device code loaded into one context. */
+/**
+ * A module is compiled GPU code, loaded into one context. It comes from an image: PTX, which is assembly language for
+ * any recent GPU, a cubin, which is machine code for one generation, or a fatbin, which bundles several of those.
+ *
+ * ```ts
+ * const module = yield* CudaModule.fromFile("kernels.ptx")
+ * const clear = yield* Kernel.get(module, "clear", [Param.ptr("f32")])
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
@@ -27,44 +37,68 @@ import { moduleFromSource } from "./kernel/compiledModule.js"
 
 export type { ImageInput, JitOptions } from "../engine/code/types.js"
 
+/** Loaded code. `Kernel.get` finds its kernels, and `global` its variables. */
 export interface CudaModule extends Pipeable, Inspectable {
   readonly _tag: "CudaModule"
+  /** The context that it is loaded in. */
   readonly context: CudaContext
-  /** The `CUmodule`. */
+  /** The driver's `CUmodule`, for other native code. */
   readonly handle: bigint
   /** What the driver's compiler and linker reported, such as register counts when `verbose` is set. */
   readonly log: string
 }
 
-type Loading<E = never, R = never> = Effect.Effect<
-  CudaModule,
-  E | ResourceError | ModuleLoadFailure,
-  R | CudaContext | Scope
->
-
 /** A module's making can be interrupted, and its release unloads it behind its kernels. */
-const loadImage = (image: ImageInput, options: JitOptions = {}): Loading =>
+const loadImage = (
+  image: ImageInput,
+  options: JitOptions = {}
+): Effect.Effect<CudaModule, ResourceError | ModuleLoadFailure, CudaContext | Scope> =>
   scopedModule((context) => ModuleImpl.load(context, image, options)).pipe(traced("CudaModule.load"))
 
 /**
  * Loads an image, and links it with the toolkit's device runtime if its kernels launch kernels. After the scope closes
  * it is unloaded once its kernels have finished.
+ *
+ * ```ts
+ * const module = yield* CudaModule.load(ptx)
+ * ```
  */
-export const load = (image: ImageInput, options: JitOptions = {}): Loading =>
+export const load = (
+  image: ImageInput,
+  options: JitOptions = {}
+): Effect.Effect<CudaModule, ResourceError | ModuleLoadFailure, CudaContext | Scope> =>
   loadImage(image, options).pipe(warnOfUnknown("CudaModule.load", options))
 
 /**
- * Links images of relocatable device code, and static libraries of it, into one module. If the code launches kernels
- * and the toolkit's device runtime is not among them, that is found and linked too.
+ * Links images that were compiled as `relocatable`, and static libraries of such code, into one module. If the code
+ * launches kernels and the toolkit's device runtime is not among them, that is found and linked too.
+ *
+ * ```ts
+ * const caller = yield* Compiler.compileFile("kernels.cu", { relocatable: true })
+ * const helpers = yield* Compiler.compileFile("helpers.cu", { relocatable: true })
+ * const module = yield* CudaModule.link([caller.image, helpers.image])
+ * ```
  */
-export const link = (images: ReadonlyArray<ImageInput>, options: JitOptions = {}): Loading =>
+export const link = (
+  images: ReadonlyArray<ImageInput>,
+  options: JitOptions = {}
+): Effect.Effect<CudaModule, ResourceError | ModuleLoadFailure, CudaContext | Scope> =>
   scopedModule((context) => linkImages(context, images, options)).pipe(
     warnOfUnknown("CudaModule.link", options),
     traced("CudaModule.link")
   )
 
-/** Loads a file of PTX, a cubin or a fatbin, given by path or `file:` URL. Its contents decide which it is. */
-export const fromFile = (file: string | URL, options?: JitOptions): Loading<never, FileSystem> =>
+/**
+ * Loads a file of PTX, a cubin or a fatbin, given by path or `file:` URL. Its contents decide which it is.
+ *
+ * ```ts
+ * const module = yield* CudaModule.fromFile(new URL("kernels.fatbin", import.meta.url))
+ * ```
+ */
+export const fromFile = (
+  file: string | URL,
+  options?: JitOptions
+): Effect.Effect<CudaModule, ResourceError | ModuleLoadFailure, FileSystem | CudaContext | Scope> =>
   Effect.gen(function* () {
     const path = yield* pathOf(file)
     const bytes = yield* readFile(path, maxImageBytes, (message) => new ModuleLoadFailure({ message, log: "" }))
@@ -76,20 +110,47 @@ export const fromFile = (file: string | URL, options?: JitOptions): Loading<neve
 /**
  * Compiles CUDA C++ for the context's device, and loads it. `Kernel.get` and `CudaModule.global` then take each of
  * `options.names` as it was written.
+ *
+ * ```ts
+ * const module = yield* CudaModule.fromSource(source, { names: ["scale<float>"] })
+ * const scale = yield* Kernel.get(module, "scale<float>", [Param.ptr("f32"), Param.f32])
+ * ```
  */
 export const fromSource = (
   source: Compiler.Source,
   options?: Compiler.Options
-): Loading<Compiler.CompileError, Compiler.Compiler> => moduleFromSource(source, options)
+): Effect.Effect<
+  CudaModule,
+  Compiler.CompileError | ResourceError | ModuleLoadFailure,
+  Compiler.Compiler | CudaContext | Scope
+> => moduleFromSource(source, options)
 
-/** `fromSource` for a file, given by path or `file:` URL. Its quoted includes are looked for beside it first. */
+/**
+ * `fromSource` for a file, given by path or `file:` URL. Its quoted includes are looked for beside it first.
+ *
+ * ```ts
+ * const module = yield* CudaModule.fromSourceFile("kernels.cu", { defines: { TILE: 16 } })
+ * ```
+ */
 export const fromSourceFile = (
   file: string | URL,
   options?: Compiler.Options
-): Loading<Compiler.CompileError, Compiler.Compiler | FileSystem> =>
-  Effect.flatMap(readSourceFile(file, options), (read) => moduleFromSource(read.source, read.options))
+): Effect.Effect<
+  CudaModule,
+  Compiler.CompileError | ResourceError | ModuleLoadFailure,
+  Compiler.Compiler | FileSystem | CudaContext | Scope
+> => Effect.flatMap(readSourceFile(file, options), (read) => moduleFromSource(read.source, read.options))
 
-/** A `__device__` or `__constant__` variable as a buffer. It lives as long as the module. */
+/**
+ * A global variable of the GPU code, which is declared `__device__` or `__constant__`, as a buffer. It lives as long as
+ * the module.
+ *
+ * ```ts
+ * // __constant__ float taps[3];
+ * const taps = yield* CudaModule.global(module, "taps", "f32")
+ * yield* DeviceBuffer.upload(taps, Float32Array.of(0.25, 0.5, 0.25))
+ * ```
+ */
 export const global = <T extends ElementType>(
   module: CudaModule,
   name: string,
@@ -100,7 +161,13 @@ export const global = <T extends ElementType>(
     return typedBuffer<T>(yield* self.findVariable(name, type))
   })
 
-/** Whether the driver loads each kernel with its module or on first use. `CUDA_MODULE_LOADING` sets it. */
+/**
+ * Whether the driver loads each kernel with its module or on first use. `CUDA_MODULE_LOADING` sets it.
+ *
+ * ```ts
+ * const isLazy = (yield* CudaModule.loadingMode) === "lazy"
+ * ```
+ */
 export const loadingMode: Effect.Effect<"eager" | "lazy", InitError, Driver> = askDriver((session) =>
   nameOf(LoadingMode, session.read("cuModuleGetLoadingMode"), "eager")
 )

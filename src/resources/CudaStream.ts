@@ -1,6 +1,14 @@
 /**
- * Queues of GPU work. Work on one stream runs in order, and streams run side by side. A fiber's work goes to the
- * stream of the innermost `use`, and outside any to its context's own.
+ * A CUDA stream is a queue of GPU work, and has nothing to do with Effect's `Stream`. Work on one stream runs in order,
+ * and streams run side by side. A fiber's work goes to the stream of the innermost `use` or `isolated`, and outside any
+ * to its context's own.
+ *
+ * ```ts
+ * // On a stream of its own, a request does not queue behind the others.
+ * const total = yield* Reduction.sum(scores).pipe(CudaStream.isolated)
+ * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -32,13 +40,16 @@ import { atStartOfRequest } from "./internal/startOfRequest.js"
 import { givenEffect } from "./internal/userEffect.js"
 import type { Partition } from "./Partition.js"
 
+/** A queue of GPU work. */
 export interface CudaStream extends Pipeable, Inspectable {
   readonly _tag: "CudaStream"
-  /** The `CUstream`. */
+  /** The driver's `CUstream`, for other native code. */
   readonly handle: bigint
+  /** A lower number runs sooner. */
   readonly priority: number
 }
 
+/** When and where a stream's work runs. */
 export interface Options {
   /** Within `CudaContext.streamPriorityRange`. A lower number runs sooner; the default is 0. */
   readonly priority?: number | undefined
@@ -54,7 +65,13 @@ const currentOf = (caller: Caller): StreamImpl => {
   return streamFor(routeOf(caller), context.core)
 }
 
-/** A new stream. It does not wait for the CUDA runtime's default stream. Its work goes on after the scope closes. */
+/**
+ * A new stream. It does not wait for the CUDA runtime's default stream. Its work goes on after the scope closes.
+ *
+ * ```ts
+ * const stream = yield* CudaStream.make()
+ * ```
+ */
 export const make = (options: Options = {}): Effect.Effect<CudaStream, ResourceError, CudaContext | Scope> =>
   acquireInScope(function* (context, caller) {
     const stream = yield* createStream(context, routeOf(caller), options)
@@ -64,11 +81,21 @@ export const make = (options: Options = {}): Effect.Effect<CudaStream, ResourceE
 /**
  * A stream of this context that other native code owns, and must keep until the scope has closed. `0n` is the
  * default stream. Closing waits for the work queued here, and never destroys it.
+ *
+ * ```ts
+ * const stream = yield* CudaStream.unsafeBorrow(handle)
+ * ```
  */
 export const unsafeBorrow = (handle: bigint): Effect.Effect<CudaStream, ResourceError, CudaContext | Scope> =>
   acquireInScope((context) => borrowStream(context, handle))
 
-/** The stream that this fiber's work in the `CudaContext` goes to. */
+/**
+ * The stream that this fiber's work in the `CudaContext` goes to.
+ *
+ * ```ts
+ * const { priority } = yield* CudaStream.current
+ * ```
+ */
 export const current: Effect.Effect<CudaStream, ResourceReleased, CudaContext> = run<
   CudaStream,
   ResourceReleased | InvalidArgument
@@ -79,31 +106,50 @@ export const current: Effect.Effect<CudaStream, ResourceReleased, CudaContext> =
   Effect.catchTag("InvalidArgument", (error) => Effect.die(error))
 )
 
-type Used<A, E, R> = Effect.Effect<A, E | InvalidArgument | ResourceReleased, R>
-
 /**
  * Sends the effect's work in the stream's context, and that of the fibers it forks, to the stream.
  * For an Effect `Stream`, use `Pipeline.use`.
+ *
+ * ```ts
+ * yield* work.pipe(CudaStream.use(stream))
+ * ```
+ *
+ * @function
  */
 export const use: {
-  (stream: CudaStream): <A, E, R>(effect: Effect.Effect<A, E, R>) => Used<A, E, R>
-  <A, E, R>(effect: Effect.Effect<A, E, R>, stream: CudaStream): Used<A, E, R>
-} = dual(2, <A, E, R>(effect: Effect.Effect<A, E, R>, stream: CudaStream): Used<A, E, R> =>
-  withCaller<A, E | InvalidArgument | ResourceReleased, R>((caller) => {
-    try {
-      streamOf(stream).assertLive()
-    } catch (thrown) {
-      return failure(thrown)
-    }
-    const outer = routeOf(caller)
-    return withRoute(givenEffect(effect), { stream: streamOf(stream), recording: outer?.recording, outer })
-  })
+  (
+    stream: CudaStream
+  ): <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | InvalidArgument | ResourceReleased, R>
+  <A, E, R>(
+    effect: Effect.Effect<A, E, R>,
+    stream: CudaStream
+  ): Effect.Effect<A, E | InvalidArgument | ResourceReleased, R>
+} = dual(
+  2,
+  <A, E, R>(
+    effect: Effect.Effect<A, E, R>,
+    stream: CudaStream
+  ): Effect.Effect<A, E | InvalidArgument | ResourceReleased, R> =>
+    withCaller<A, E | InvalidArgument | ResourceReleased, R>((caller) => {
+      try {
+        streamOf(stream).assertLive()
+      } catch (thrown) {
+        return failure(thrown)
+      }
+      const outer = routeOf(caller)
+      return withRoute(givenEffect(effect), { stream: streamOf(stream), recording: outer?.recording, outer })
+    })
 )
 
 /**
  * Runs the effect on a stream of its own and, if it succeeds, waits for its work. Finalizers and fibers that outlive the
  * effect go back to the enclosing stream, even in the middle of an operation, and their work stays in order.
  * For an Effect `Stream`, use `Pipeline.isolated`.
+ *
+ * ```ts
+ * yield* work.pipe(CudaStream.isolated)
+ * yield* CudaStream.isolated(work, { priority: -1 })
+ * ```
  */
 export const isolated = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
@@ -133,7 +179,16 @@ function* allIdle(streams: ReadonlyArray<StreamImpl>): Task<void> {
   for (const stream of streams) yield* stream.waits.untilIdle()
 }
 
-/** Waits for the work queued so far on a stream, by default the fiber's. Only the fiber waits, and it can be interrupted. */
+/**
+ * Waits for the work queued so far on a stream, by default the fiber's. Only the fiber waits, and it can be interrupted.
+ *
+ * ```ts
+ * yield* work
+ * yield* CudaStream.synchronize()
+ * ```
+ *
+ * @function
+ */
 export const synchronize: {
   (): Effect.Effect<void, ResourceError, CudaContext>
   (stream: CudaStream): Effect.Effect<void, ResourceError>
@@ -151,14 +206,27 @@ export const synchronize: {
     }
   })
 
-/** Whether everything queued on the stream is done. */
+/**
+ * Whether everything queued on the stream is done. It does not wait.
+ *
+ * ```ts
+ * const isIdle = yield* CudaStream.query(stream)
+ * ```
+ */
 export const query = (stream: CudaStream): Effect.Effect<boolean, ResourceError> =>
   run((caller) => {
     refuseInCapture(routeOf(caller), "CudaStream.query")
     return streamOf(stream).waits.isIdle()
   })
 
-/** Makes later work on the stream wait, on the GPU, for the event as it was last recorded. Buffers need no such help. */
+/**
+ * Makes later work on the stream wait, on the GPU, for the event as it was last recorded. Buffers need no such help.
+ *
+ * ```ts
+ * yield* CudaEvent.record(event)
+ * yield* CudaStream.waitEvent(stream, event)
+ * ```
+ */
 export const waitEvent = (stream: CudaStream, event: CudaEvent): Effect.Effect<void, ResourceError> =>
   run(function* (caller) {
     refuseInCapture(routeOf(caller), "CudaStream.waitEvent")
@@ -172,10 +240,17 @@ export const waitEvent = (stream: CudaStream, event: CudaEvent): Effect.Effect<v
  * Lets another library, such as cuFFT, queue work on the fiber's stream. `enqueue` gets the `CUstream` with the
  * context current, and must not block. The buffers are ordered and kept alive as for a launch. In a graph, `enqueue`
  * is called once, when the graph is built. A throw is a defect.
+ *
+ * ```ts
+ * const address = yield* DeviceBuffer.unsafeAddress(x)
+ * yield* CudaStream.unsafeSubmit({ writes: [x] }, (stream) => addon.transform(address, stream))
+ * ```
  */
 export const unsafeSubmit = (
   buffers: {
+    /** The buffers that the work only reads. */
     readonly reads?: ReadonlyArray<DeviceBuffer> | undefined
+    /** The buffers that it may write. */
     readonly writes?: ReadonlyArray<DeviceBuffer> | undefined
   },
   enqueue: (stream: bigint) => void

@@ -1,6 +1,14 @@
 /**
- * Typed device memory. Work on a buffer is ordered across streams for you, and its memory is freed only behind the
- * last work that uses it.
+ * Typed arrays in the GPU's own memory, which is where kernels read and write. JavaScript cannot index one: it uploads
+ * and downloads. Work on a buffer is ordered across streams for you, and its memory is freed when its scope has closed
+ * and the last work that uses it is done.
+ *
+ * ```ts
+ * const buffer = yield* DeviceBuffer.from(Float32Array.of(1, 2, 3))
+ * const array = yield* DeviceBuffer.download(buffer)
+ * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -36,12 +44,16 @@ import type { PinnedBuffer } from "./PinnedBuffer.js"
 export * from "./buffer/files.js"
 export { download, downloadWith, get, upload, uploadWith } from "./buffer/transfers.js"
 
+/** Device memory for `length` elements of the type `T`. */
 export interface DeviceBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
   readonly _tag: "DeviceBuffer"
+  /** The context that it belongs to. */
   readonly context: CudaContext
+  /** The type of its elements, such as `f32`. */
   readonly type: T
   /** In elements. */
   readonly length: number
+  /** Its size in bytes. */
   readonly byteLength: number
 }
 
@@ -81,8 +93,17 @@ const makeLater = <T extends ElementType>(type: T, length: number): Acquired<T> 
     return readyForOtherStreams(yield* allocate(context, caller, type, length))
   })
 
-/** Allocates `length` elements, whose values are whatever the memory last held. */
-export const make = <T extends ElementType>(type: T, length: number): Acquired<T> =>
+/**
+ * Allocates `length` elements, whose values are whatever the memory last held.
+ *
+ * ```ts
+ * const output = yield* DeviceBuffer.make("f32", 1024)
+ * ```
+ */
+export const make = <T extends ElementType>(
+  type: T,
+  length: number
+): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope> =>
   withGroup((caller, group): Acquired<T> => {
     const buffer = makeNow(caller, group, type, length)
     return buffer === undefined ? makeLater(type, length) : Exit.succeed(buffer)
@@ -91,6 +112,15 @@ export const make = <T extends ElementType>(type: T, length: number): Acquired<T
 /**
  * A buffer for one effect. It costs far less than a scope, so use it for temporaries in a hot path.
  * A graph outlives the effect that it captures, so its buffers need a scope.
+ *
+ * ```ts
+ * const doubled = yield* DeviceBuffer.withTemporary("f32", n, (spare) =>
+ *   DeviceBuffer.fill(spare, 0).pipe(
+ *     Effect.andThen(Kernel.launch(saxpy, Kernel.cover(n), 2, x, spare, n)),
+ *     Effect.andThen(DeviceBuffer.download(spare))
+ *   )
+ * )
+ * ```
  */
 export const withTemporary = <T extends ElementType, A, E, R>(
   type: T,
@@ -106,8 +136,17 @@ export const withTemporary = <T extends ElementType, A, E, R>(
     (allocation: Allocation) => returnedEffect("use", use(whole(allocation, type, length)))
   )
 
-/** Allocates `length` elements, all zero. */
-export const zeros = <T extends ElementType>(type: T, length: number): Acquired<T> =>
+/**
+ * Allocates `length` elements, all zero.
+ *
+ * ```ts
+ * const histogram = yield* DeviceBuffer.zeros("u32", 256)
+ * ```
+ */
+export const zeros = <T extends ElementType>(
+  type: T,
+  length: number
+): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope> =>
   Effect.tap(make(type, length), (buffer) =>
     run((caller) => submit(routeOf(caller), fillCommand(deviceRange(buffer), type === "bool" ? false : 0)))
   )
@@ -123,11 +162,21 @@ const typeOfArray = <T extends ElementType>(array: unknown, type: T | undefined)
 /**
  * Allocates a copy of an array. Name the type for those that share an array class: `f16` or `bf16` as bits in a
  * `Uint16Array`, and `bool`. A `Float16Array`, where the runtime has it, gives `f16`.
+ *
+ * ```ts
+ * const floats = yield* DeviceBuffer.from(Float32Array.of(1, 2, 3))
+ * const halves = yield* DeviceBuffer.from(Half.encode("f16", [1, 2, 3]), "f16")
+ * ```
+ *
+ * @function
  */
 export const from: {
-  <A extends HostArray>(array: A): Acquired<TypeOf<A>>
-  (array: HalfArray<"f16">): Acquired<"f16">
-  <T extends ElementType>(array: HostArray<NoInfer<T>> | HalfArray<NoInfer<T>>, type: T): Acquired<T>
+  <A extends HostArray>(array: A): Effect.Effect<DeviceBuffer<TypeOf<A>>, ResourceError, CudaContext | Scope>
+  (array: HalfArray<"f16">): Effect.Effect<DeviceBuffer<"f16">, ResourceError, CudaContext | Scope>
+  <T extends ElementType>(
+    array: HostArray<NoInfer<T>> | HalfArray<NoInfer<T>>,
+    type: T
+  ): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope>
 } = <T extends ElementType>(array: HostArray<T> | HalfArray<T>, type?: T): Acquired<T> =>
   withGroup((caller, group): Acquired<T> => {
     const checked = typeOfArray(array, type)
@@ -137,52 +186,97 @@ export const from: {
     return isSent ? Exit.succeed(buffer) : Effect.as(upload(buffer, array), buffer)
   })
 
-/** Queues setting every element to a value. */
+/**
+ * Queues setting every element to a value.
+ *
+ * ```ts
+ * yield* DeviceBuffer.fill(x, 0.5)
+ * ```
+ */
 export const fill = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
   value: Scalar<NoInfer<T>>
 ): Effect.Effect<void, ResourceError> =>
   run((caller) => submit(routeOf(caller), fillCommand(deviceRange(buffer), value)))
 
+/** The two ends of a copy. */
 export interface Copy<T extends ElementType = ElementType> {
+  /** What is read. */
   readonly from: DeviceBuffer<T> | PinnedBuffer<T>
+  /** What is written. */
   readonly to: DeviceBuffer<NoInfer<T>> | PinnedBuffer<NoInfer<T>>
 }
 
 /**
  * Queues a copy between buffers of the same length: on one device, between contexts or devices, or to or from a
  * pinned buffer. It does not wait, so call `PinnedBuffer.synchronize` before touching a pinned buffer's array.
+ *
+ * ```ts
+ * yield* DeviceBuffer.copy({ from: x, to: y })
+ * ```
  */
 export const copy = <T extends ElementType>(options: Copy<T>): Effect.Effect<void, ResourceError> =>
   run((caller) => submit(routeOf(caller), copyCommand(options))).pipe(warnOfUnknown("DeviceBuffer.copy", options))
 
-/** Sizes are in elements. A pitch is the distance from one row's start to the next, `width` by default. */
+/** A rectangle to copy between buffers that each hold one row after another. Sizes are in elements. */
 export interface Copy2D<T extends ElementType = ElementType> extends Copy<T> {
+  /** How many elements of each row are copied. */
   readonly width: number
+  /** How many rows are copied. */
   readonly height: number
+  /** From one row's start to the next in `from`. The default is `width`. */
   readonly fromPitch?: number | undefined
+  /** The same for `to`. */
   readonly toPitch?: number | undefined
 }
 
-/** Queues a copy of the rectangle at the start of `from` to the start of `to`. Take slices for other corners. */
+/**
+ * Queues a copy of the rectangle at the start of `from` to the start of `to`. Take slices for other corners.
+ *
+ * ```ts
+ * // The top left 32 × 32 of an image that is 640 wide.
+ * yield* DeviceBuffer.copy2D({ from: x, to: y, width: 32, height: 32, fromPitch: 640 })
+ * ```
+ */
 export const copy2D = <T extends ElementType>(options: Copy2D<T>): Effect.Effect<void, ResourceError> =>
   run((caller) => submit(routeOf(caller), copy2DCommand(options))).pipe(warnOfUnknown("DeviceBuffer.copy2D", options))
 
-type Viewed<A> = Effect.Effect<A, InvalidArgument | ResourceReleased>
-
-/** The elements from `start` up to `end`, in the same memory. Work on any two slices of a buffer is ordered. */
+/**
+ * The elements from `start` up to `end`, in the same memory. Work on any two slices of a buffer is ordered.
+ *
+ * ```ts
+ * const firstTen = yield* DeviceBuffer.slice(x, 0, 10)
+ * ```
+ */
 export const slice = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
   start: number,
   end?: number
-): Viewed<DeviceBuffer<T>> => attempt(() => typedBuffer<T>(deviceRange(buffer).slice(start, end)))
+): Effect.Effect<DeviceBuffer<T>, InvalidArgument | ResourceReleased> =>
+  attempt(() => typedBuffer<T>(deviceRange(buffer).slice(start, end)))
 
-/** The same memory as elements of another type. */
-export const reinterpret = <T extends ElementType>(buffer: DeviceBuffer, type: T): Viewed<DeviceBuffer<T>> =>
+/**
+ * The same memory as elements of another type. It copies and converts nothing: for that, use `Elementwise.convert`.
+ *
+ * ```ts
+ * const bytes = yield* DeviceBuffer.reinterpret(x, "u8") // Four for each f32.
+ * ```
+ */
+export const reinterpret = <T extends ElementType>(
+  buffer: DeviceBuffer,
+  type: T
+): Effect.Effect<DeviceBuffer<T>, InvalidArgument | ResourceReleased> =>
   attempt(() => typedBuffer<T>(deviceRange(buffer).as(type)))
 
-/** The `CUdeviceptr`. Work that uses it is neither ordered nor waited for unless it goes through `CudaStream.unsafeSubmit`. */
-export const unsafeAddress = (buffer: DeviceBuffer): Viewed<bigint> =>
+/**
+ * The buffer's address on the device, a `CUdeviceptr`, for other native code. Work that uses it is neither ordered nor
+ * waited for unless it goes through `CudaStream.unsafeSubmit`.
+ *
+ * ```ts
+ * const address = yield* DeviceBuffer.unsafeAddress(x)
+ * ```
+ */
+export const unsafeAddress = (buffer: DeviceBuffer): Effect.Effect<bigint, InvalidArgument | ResourceReleased> =>
   attempt(() => {
     const self = deviceRange(buffer)
     self.assertLive()
@@ -192,6 +286,14 @@ export const unsafeAddress = (buffer: DeviceBuffer): Viewed<bigint> =>
 /**
  * Device memory that other native code owns, and must keep until the scope has closed. Closing waits for the work
  * queued on it here, and never frees it. The owner's own work on it is not waited for: share a stream or an event.
+ *
+ * ```ts
+ * const theirs = yield* DeviceBuffer.unsafeBorrow(address, "f32", 1024)
+ * ```
  */
-export const unsafeBorrow = <T extends ElementType>(pointer: bigint, type: T, length: number): Acquired<T> =>
+export const unsafeBorrow = <T extends ElementType>(
+  pointer: bigint,
+  type: T,
+  length: number
+): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope> =>
   scopedBuffer(type, length, (context) => borrowMemory(context, pointer, type, length))

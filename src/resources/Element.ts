@@ -1,4 +1,13 @@
-/** The element types of buffers, and the typed arrays that hold them on the host. */
+/**
+ * The element types of buffers, and the typed arrays that hold them on the host.
+ *
+ * ```ts
+ * const sizeOf = <T extends Element.ElementType>(array: Element.HostArray<T>) => array.byteLength
+ * const floats: Element.OwnArray<"f32"> = new Float32Array(4)
+ * ```
+ *
+ * @module
+ */
 
 export type {
   Arrays,

@@ -10,6 +10,8 @@
  * })
  * yield* Elementwise.run(saxpy, { x, y, a: 2 })
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -37,6 +39,7 @@ declare const Takes: unique symbol
 /** An elementwise kernel in one context, which takes the named arguments `Args`. */
 export interface Elementwise<in Args = never> extends Pipeable, Inspectable {
   readonly _tag: "Elementwise"
+  /** The context that it is loaded in. */
   readonly context: CudaContext
   readonly [Takes]?: (args: Args) => void
 }
@@ -44,6 +47,7 @@ export interface Elementwise<in Args = never> extends Pipeable, Inspectable {
 /** Names, each with its element type. A name is a C identifier other than `i` and `n`. */
 export type Types = Readonly<Record<string, ElementType>>
 
+/** What an elementwise kernel takes, and what it does to each element. */
 export interface Definition<
   Inputs extends Types = Types,
   Outputs extends Types = Types,
@@ -69,7 +73,13 @@ export type Arguments<Buffers extends Types, Scalars extends Types> = {
   readonly [Name in keyof Buffers]: DeviceBuffer<Buffers[Name]>
 } & { readonly [Name in keyof Scalars]: Scalar<Scalars[Name]> }
 
-/** Compiles a kernel, which is unloaded when the scope closes. `options` are the compiler's. */
+/**
+ * Compiles a kernel, which is unloaded when the scope closes. `options` are the compiler's.
+ *
+ * ```ts
+ * const relu = yield* Elementwise.make({ inputs: { x: "f32" }, outputs: { y: "f32" }, body: "y = fmaxf(x, 0)" })
+ * ```
+ */
 export const make = <const Outputs extends Types, const Inputs extends Types = {}, const Scalars extends Types = {}>(
   definition: Definition<Inputs, Outputs, Scalars>,
   options: Options = {}
@@ -97,6 +107,11 @@ const start = (self: ElementwiseImpl, args: Given): Effect.Effect<void, Resource
 /**
  * Queues the kernel, as `Kernel.launch` does. The buffers must all have one length. An output may be the same buffer as
  * an input, but any other overlap is refused.
+ *
+ * ```ts
+ * const scale = yield* Elementwise.make({ outputs: { y: "f32" }, scalars: { factor: "f32" }, body: "y *= factor" })
+ * yield* Elementwise.run(scale, { y, factor: 0.5 })
+ * ```
  */
 export const run = <Args>(kernel: Elementwise<Args>, args: NoInfer<Args>): Effect.Effect<void, ResourceError> =>
   withChecks(() => start(instance("kernel", ElementwiseImpl, "made by `Elementwise.make`", kernel), args as Given))
@@ -113,7 +128,9 @@ export const run = <Args>(kernel: Elementwise<Args>, args: NoInfer<Args>): Effec
  * ```
  */
 export const convert = (options: {
+  /** What is read. */
   readonly from: DeviceBuffer
+  /** What is written. */
   readonly to: DeviceBuffer
 }): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound> =>
   withChecks(() => {

@@ -1,8 +1,18 @@
-/** Converts between numbers and the bits that `f16` and `bf16` buffers hold. */
+/**
+ * Converts between numbers and the bits that buffers of 16-bit floats hold.
+ *
+ * ```ts
+ * const buffer = yield* DeviceBuffer.from(Half.encode("bf16", [0.5, 1.5]), "bf16")
+ * const numbers = Half.decode("bf16", yield* DeviceBuffer.download(buffer))
+ * ```
+ *
+ * @module
+ */
 import { decodeHalf, encodeHalf, type HalfFormat, halfFormats } from "../native/half.js"
 import { toTagged } from "../errors/tagged.js"
 import { mustBe } from "../errors/validate.js"
 
+/** `f16` has about three digits, and reaches 65,504. `bf16` has about two, and nearly the range of `f32`. */
 export type HalfType = "f16" | "bf16"
 
 const formatOf = (type: HalfType): HalfFormat => {
@@ -29,6 +39,10 @@ const numberAt = (argument: string, array: ArrayLike<unknown>, index: number): n
 /**
  * Rounds each number to the nearest value of the type, ties to even. One that is too large becomes infinite. Like
  * `decode`, it throws `InvalidArgument` for arguments of the wrong type.
+ *
+ * ```ts
+ * Half.encode("f16", [1, 2]) // Uint16Array [0x3c00, 0x4000]
+ * ```
  */
 export const encode = (type: HalfType, values: ArrayLike<number>): Uint16Array<ArrayBuffer> => {
   const format = formatOf(type)
@@ -37,7 +51,13 @@ export const encode = (type: HalfType, values: ArrayLike<number>): Uint16Array<A
   return bits
 }
 
-/** The numbers that the bits stand for. Every one is exact. */
+/**
+ * The numbers that the bits stand for. Every one is exact.
+ *
+ * ```ts
+ * Half.decode("f16", Uint16Array.of(0x3c00, 0x4000)) // Float32Array [1, 2]
+ * ```
+ */
 export const decode = (type: HalfType, bits: Uint16Array): Float32Array<ArrayBuffer> => {
   const format = formatOf(type)
   const values = new Float32Array(lengthOf("bits", bits))

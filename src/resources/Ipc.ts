@@ -6,11 +6,13 @@
  * Under `MockDriver`, each Layer stands for a process.
  *
  * ```ts
- * const weights = yield* Ipc.shareable(DeviceBuffer.from(array))
+ * const weights = yield* Ipc.shareable(DeviceBuffer.from(Float32Array.of(1, 2, 3)))
  * child.send(yield* Ipc.exportBuffer(weights))
  * // In the child:
- * const weights = yield* Ipc.importBuffer(message, "f32")
+ * const shared = yield* Ipc.importBuffer(message, "f32")
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -37,8 +39,6 @@ import { givenEffect } from "./internal/userEffect.js"
 
 export type { BufferHandle, EventHandle } from "../engine/ipc/handles.js"
 
-type Imported<A> = Effect.Effect<A, ResourceError, CudaContext | Scope>
-
 /**
  * Runs an effect so that the device buffers and events that it makes can be exported. Ordinary buffers come from a pool,
  * which the driver does not share. These are slower to make and to release, so wrap only what is to be shared. The events
@@ -58,7 +58,7 @@ export const shareable = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effec
  * theirs: share an event for that.
  *
  * ```ts
- * const message = JSON.stringify(yield* Ipc.exportBuffer(weights))
+ * const text = JSON.stringify(yield* Ipc.exportBuffer(weights))
  * ```
  */
 export const exportBuffer = <T extends ElementType>(
@@ -89,14 +89,19 @@ const assertHolds = (held: ElementType, expected: ElementType | undefined): void
  * released the buffer, the error is `ResourceReleased`.
  *
  * ```ts
- * const weights = yield* Ipc.importBuffer(JSON.parse(message), "f32")
+ * const weights = yield* Ipc.importBuffer(message, "f32")
  * ```
+ *
+ * @function
  */
 export const importBuffer: {
-  <T extends ElementType>(handle: BufferHandle<T>): Imported<DeviceBuffer<T>>
-  <T extends ElementType>(handle: unknown, type: T): Imported<DeviceBuffer<T>>
-  (handle: unknown): Imported<DeviceBuffer>
-} = <T extends ElementType>(handle: unknown, expected?: T): Imported<DeviceBuffer<T>> =>
+  <T extends ElementType>(handle: BufferHandle<T>): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope>
+  <T extends ElementType>(handle: unknown, type: T): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope>
+  (handle: unknown): Effect.Effect<DeviceBuffer, ResourceError, CudaContext | Scope>
+} = <T extends ElementType>(
+  handle: unknown,
+  expected?: T
+): Effect.Effect<DeviceBuffer<T>, ResourceError, CudaContext | Scope> =>
   withChecks((caller) => {
     const route = routeOf(caller)
     refuseInCapture(route, "Ipc.importBuffer")
@@ -132,7 +137,7 @@ export const exportEvent = (event: CudaEvent): Effect.Effect<EventHandle, Resour
  * yield* CudaStream.waitEvent(stream, yield* Ipc.importEvent(message))
  * ```
  */
-export const importEvent = (handle: unknown): Imported<CudaEvent> =>
+export const importEvent = (handle: unknown): Effect.Effect<CudaEvent, ResourceError, CudaContext | Scope> =>
   acquireInScope((context, caller) => {
     const route = routeOf(caller)
     refuseInCapture(route, "Ipc.importEvent")

@@ -1,10 +1,19 @@
 /**
- * Kernels with typed signatures, and their launches.
+ * A kernel is a function that runs on the GPU, in many threads at once. To launch one is to queue it, with its
+ * arguments and a count of threads. Its signature, a list of `Param`s, types and checks every launch.
  *
  * ```ts
- * const saxpy = yield* Kernel.get(module, "saxpy", [Param.f32, Param.constPtr("f32"), Param.ptr("f32"), Param.i32])
- * yield* Kernel.launch(saxpy, Kernel.cover(n), 2, x, y, n)
+ * const source = `__global__ void twice(float* data, int n) {
+ *   int i = blockIdx.x * blockDim.x + threadIdx.x;
+ *   if (i < n) data[i] *= 2;
+ * }`
+ * const twice = yield* Kernel.fromSource(source, "twice", [Param.ptr("f32"), Param.i32])
+ * const data = yield* DeviceBuffer.from(Float32Array.of(1, 2, 3))
+ * yield* Kernel.launch(twice, Kernel.cover(data.length), data, data.length)
+ * const result = yield* DeviceBuffer.download(data) // [2, 4, 6]
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -36,10 +45,13 @@ declare const Takes: unique symbol
 /** A kernel in one context, which takes the arguments `Args`. It lives as long as its owner and its context. */
 export interface Kernel<in Args extends ReadonlyArray<unknown> = never> extends Pipeable, Inspectable {
   readonly _tag: "Kernel"
+  /** The name that it was asked for by. */
   readonly name: string
+  /** The context that it runs in. */
   readonly context: CudaContext
+  /** The loaded code that it is part of. */
   readonly owner: CudaModule | CudaLibrary
-  /** The `CUfunction`. */
+  /** The driver's `CUfunction`, for other native code. */
   readonly handle: bigint
   /** The parameters as the driver reports them. Drivers before CUDA 12.4 do not, so a signature goes unchecked. */
   readonly parameters: ReadonlyArray<ParameterLayout> | undefined
@@ -52,8 +64,14 @@ export interface PreparedLaunch extends Pipeable, Inspectable {
 }
 
 /**
- * Queues the kernel on the fiber's stream, behind earlier work on its buffers from any stream. It does not wait for
- * the kernel: a fault surfaces at the next wait.
+ * Queues the kernel on the fiber's `CudaStream`, behind earlier work on its buffers from any stream. It does not wait
+ * for the kernel, so a fault, such as the use of a bad address, surfaces at the next wait.
+ *
+ * ```ts
+ * // saxpy(float a, const float* x, float* y, int n)
+ * yield* Kernel.launch(saxpy, Kernel.cover(n), 2, x, y, n)
+ * yield* Kernel.launch(saxpy, { grid: Math.ceil(n / 128), block: 128 }, 2, x, y, n)
+ * ```
  */
 export const launch = <Args extends ReadonlyArray<unknown>>(
   kernel: Kernel<Args>,
@@ -72,7 +90,14 @@ export const launch = <Args extends ReadonlyArray<unknown>>(
     }
   })
 
-/** Checks and packs a launch once, for `launchPrepared` to queue any number of times. */
+/**
+ * Checks and packs a launch once, for `launchPrepared` to queue any number of times.
+ *
+ * ```ts
+ * const step = yield* Kernel.prepare(saxpy, Kernel.cover(n), 2, x, y, n)
+ * yield* Kernel.launchPrepared([step, step, step])
+ * ```
+ */
 export const prepare = <Args extends ReadonlyArray<unknown>>(
   kernel: Kernel<Args>,
   config: LaunchConfig,

@@ -5,6 +5,8 @@
  * // saxpy(float a, const float* x, float* y, int n)
  * const signature = [Param.f32, Param.constPtr("f32"), Param.ptr("f32"), Param.i32] as const
  * ```
+ *
+ * @module
  */
 import {
   alignUp,
@@ -44,6 +46,7 @@ export interface Param<in A> {
   readonly [Accepts]?: (value: A) => void
 }
 
+/** A parameter of any type. */
 export type Any = Param<never>
 
 /** The values that a parameter takes. */
@@ -52,31 +55,40 @@ export type Value<P> = P extends Param<infer A> ? A : never
 /** The arguments that a signature takes. */
 export type Values<S extends ReadonlyArray<Any>> = { -readonly [I in keyof S]: Value<S[I]> }
 
+/** `signed char` */
 export const i8: Param<number> = scalarLayouts.i8
+/** `unsigned char` */
 export const u8: Param<number> = scalarLayouts.u8
+/** `short` */
 export const i16: Param<number> = scalarLayouts.i16
+/** `unsigned short` */
 export const u16: Param<number> = scalarLayouts.u16
+/** `int` */
 export const i32: Param<number> = scalarLayouts.i32
+/** `unsigned int` */
 export const u32: Param<number> = scalarLayouts.u32
-/** A number must be a safe integer. */
+/** `long long`. A number must be a safe integer. */
 export const i64: Param<bigint | number> = scalarLayouts.i64
-/** Also `size_t`. A number must be a safe integer. */
+/** `unsigned long long` or `size_t`. A number must be a safe integer. */
 export const u64: Param<bigint | number> = scalarLayouts.u64
+/** `bool` */
 export const bool: Param<boolean> = scalarLayouts.bool
-/** `__half`. Like every float it takes NaN and the infinities, but no finite number past its range. */
+/** `__half`, a 16-bit float. Like every float it takes NaN and the infinities, but no finite number past its range. */
 export const f16: Param<number> = scalarLayouts.f16
-/** `__nv_bfloat16` */
+/** `__nv_bfloat16`, a 16-bit float with nearly the range of `float`. */
 export const bf16: Param<number> = scalarLayouts.bf16
+/** `float` */
 export const f32: Param<number> = scalarLayouts.f32
+/** `double` */
 export const f64: Param<number> = scalarLayouts.f64
-/** `__nv_fp8_e4m3`, which reaches 448. It has NaN but no infinities, so it refuses those. */
+/** `__nv_fp8_e4m3`, an 8-bit float that reaches 448. It has NaN but no infinities, so it refuses those. */
 export const f8e4m3: Param<number> = fp8Layouts.f8e4m3
-/** `__nv_fp8_e5m2`, which reaches 57,344. */
+/** `__nv_fp8_e5m2`, an 8-bit float that reaches 57,344. */
 export const f8e5m2: Param<number> = fp8Layouts.f8e5m2
 
-/** `cudaTextureObject_t` */
+/** `cudaTextureObject_t`, which takes a `Texture`. */
 export const texture: Param<Texture> = bindableLayout("Texture", 8, 8)
-/** `cudaSurfaceObject_t` */
+/** `cudaSurfaceObject_t`, which takes a `Surface`. */
 export const surface: Param<Surface> = bindableLayout("Surface", 8, 8)
 /**
  * `const __grid_constant__ CUtensorMap`. As a field of a `struct` it is aligned to 64 bytes. Some toolkits align it to
@@ -111,13 +123,33 @@ const pointer = (element: ElementType | undefined, writes: boolean): Layout => {
   return problem === undefined ? pointerLayout(element, writes) : invalid(problem)
 }
 
-/** A pointer that the kernel may write through. With no type it is `void*`, and takes any buffer. */
+/**
+ * A pointer that the kernel may write through. With no type it is `void*`, and takes any buffer.
+ *
+ * ```ts
+ * Param.ptr("f32") // float*
+ * ```
+ */
 export const ptr = <T extends ElementType = ElementType>(type?: T): Param<DeviceBuffer<T>> => pointer(type, true)
 
-/** A pointer that the kernel only reads through. Readers of a buffer on different streams run side by side. */
+/**
+ * A pointer that the kernel only reads through. Readers of a buffer on different streams run side by side.
+ *
+ * ```ts
+ * Param.constPtr("u8") // const unsigned char*
+ * ```
+ */
 export const constPtr = <T extends ElementType = ElementType>(type?: T): Param<DeviceBuffer<T>> => pointer(type, false)
 
-/** A pointer that also takes `null`. */
+/**
+ * A pointer that also takes `null`.
+ *
+ * ```ts
+ * Param.nullable(Param.constPtr("f32"))
+ * ```
+ *
+ * @function
+ */
 export const nullable: {
   <A, T extends ElementType>(
     param: Param<StructBuffer<A> | DeviceBuffer<T>>
@@ -130,6 +162,11 @@ export const nullable: {
   return Object.assign(layout, { element, pointee, writes, holdsPointer: true, nullable: true })
 }
 
+/**
+ * What else a pointer takes.
+ *
+ * @inline
+ */
 type PointerOptions<T extends ElementType = ElementType, N extends boolean = boolean> = {
   /** Whether the pointer also takes `null`. */
   readonly nullable?: N | undefined
@@ -171,7 +208,13 @@ export const ptrTo = <A, T extends ElementType = never, N extends boolean = fals
   options?: PointerOptions<T, N>
 ): Param<Pointer<A, T, N>> => pointerTo(element, options, true)
 
-/** `ptrTo`, for a pointer that the kernel only reads through. */
+/**
+ * `ptrTo`, for a pointer that the kernel only reads through.
+ *
+ * ```ts
+ * Param.constPtrTo(Particle) // const Particle*
+ * ```
+ */
 export const constPtrTo = <A, T extends ElementType = never, N extends boolean = false>(
   element: Param<A>,
   options?: PointerOptions<T, N>
@@ -190,7 +233,13 @@ const repeat = (element: Layout, length: number, label: string, align: number): 
   return Object.assign(layout, { fields, length, holdsPointer: element.holdsPointer })
 }
 
-/** A fixed-size array, as a field of a struct or an element of a `StructBuffer`. */
+/**
+ * A fixed-size array, as a field of a struct or an element of a `StructBuffer`.
+ *
+ * ```ts
+ * Param.struct({ taps: Param.array(Param.f32, 5) }) // struct { float taps[5]; }
+ * ```
+ */
 export const array = <A>(element: Param<A>, length: number): Param<ArrayLike<A>> => {
   const layout = layoutOf(element)
   return repeat(layout, length, `${layout.label}[${show(length)}]`, layout.align)
@@ -204,7 +253,13 @@ type Tuple<A, N> = N extends 1
       ? readonly [A, A, A]
       : readonly [A, A, A, A]
 
-/** A built-in vector type by value, with CUDA's alignment: `vector("f32", 4)` is `float4`. */
+/**
+ * A built-in vector type by value, with CUDA's alignment: `vector("f32", 4)` is `float4`.
+ *
+ * ```ts
+ * Param.vector("i32", 2) // int2, which takes [1, 2]
+ * ```
+ */
 export const vector = <T extends Exclude<ElementType, "bool">, N extends 1 | 2 | 3 | 4>(
   type: T,
   length: N
@@ -225,10 +280,20 @@ const structOf = (fields: ReadonlyArray<Field>, size: number, align: number): La
   return Object.assign(new Layout(Kind.struct, label, size, align), { fields, holdsPointer })
 }
 
-/** A struct by value, laid out as C does, with the fields in the order written. `align` is its `__align__`. */
+/**
+ * A struct by value, laid out as C does, with the fields in the order written. `align` is its `__align__`.
+ *
+ * ```ts
+ * // struct Particle { float3 position; int id; };
+ * const Particle = Param.struct({ position: Param.vector("f32", 3), id: Param.i32 })
+ * ```
+ */
 export const struct = <const F extends Readonly<Record<string, Any>>>(
   fields: F,
-  options?: { readonly align?: number | undefined }
+  options?: {
+    /** In bytes: a power of two, at most 128. The struct is never aligned to less than its fields are. */
+    readonly align?: number | undefined
+  }
 ): Param<{ readonly [K in keyof F]: Value<F[K]> }> => {
   const entries = typeof fields === "object" && fields !== null ? Object.entries(fields) : []
   if (entries.length === 0) return invalid("a struct needs at least one field")
@@ -284,7 +349,12 @@ const assertFieldsFit = (fields: ReadonlyArray<Field>, size: number): void => {
  * ```
  */
 export const structAt = <const F extends Readonly<Record<string, readonly [offset: number, type: Any]>>>(
-  shape: { readonly size: number; readonly align: number },
+  shape: {
+    /** Its `sizeof`, a multiple of `align`. */
+    readonly size: number
+    /** Its `alignof`: a power of two, at most 256. */
+    readonly align: number
+  },
   fields: F
 ): Param<{ readonly [K in keyof F]: Value<F[K][1]> }> =>
   orInvalid(() => {

@@ -1,12 +1,15 @@
 /**
- * Shares of a device's multiprocessors. A stream that is made in one runs its kernels only there, so batch work in one
- * partition cannot keep a request in another waiting. All partitions use the context's own buffers and kernels.
+ * Shares of a GPU's multiprocessors, which are the units that run kernels. A stream that is made in a partition runs
+ * its kernels only there, so batch work in one partition cannot keep a request in another waiting. All partitions use
+ * the context's own buffers and kernels.
  *
  * ```ts
  * const { reserved, rest } = yield* Partition.reserve(16)
- * yield* Effect.forkScoped(CudaStream.isolated(reindex, { partition: rest }))
- * const answer = yield* CudaStream.isolated(search(query), { partition: reserved })
+ * yield* Effect.forkScoped(CudaStream.isolated(work, { partition: rest }))
+ * const best = yield* CudaStream.isolated(Reduction.argmax(scores), { partition: reserved })
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
@@ -20,11 +23,14 @@ import { run, traced } from "./internal/bridge.js"
 import { acquireInContext, release } from "./internal/lifetime.js"
 import { contextIn } from "./internal/services.js"
 
+/** Some of a GPU's multiprocessors. Give it to a stream as the option `partition`. */
 export interface Partition extends Pipeable, Inspectable {
   readonly _tag: "Partition"
+  /** How many it has. */
   readonly multiprocessors: number
 }
 
+/** What to divide. */
 export interface Options {
   /** The partition to divide. The default is the whole device, so two such splits overlap. */
   readonly from?: Partition | undefined
@@ -39,10 +45,14 @@ const scopedPartition = (share: Share) =>
   )
 
 /**
- * Divides the multiprocessors in two: `reserved` has this many, and `rest` the others.
- * The hardware rounds the count up, to a multiple of 8 from compute capability 9.0.
- * Work outside any partition still runs everywhere, so give the other work `rest`. Closing the scope ends the streams
- * of both, behind their work.
+ * Divides the multiprocessors in two: `reserved` has this many, and `rest` the others. The hardware rounds the count
+ * up, to a multiple of 8 from compute capability 9.0. Work outside any partition still runs everywhere, so give the
+ * other work `rest`. Closing the scope ends the streams of both, behind their work.
+ *
+ * ```ts
+ * const { reserved, rest } = yield* Partition.reserve(16)
+ * const smaller = yield* Partition.reserve(8, { from: rest })
+ * ```
  */
 export const reserve = (
   multiprocessors: number,

@@ -1,4 +1,16 @@
-/** Page-locked host memory, which the GPU copies to and from at full speed while the thread does other things. */
+/**
+ * Host memory that is pinned, or page-locked, so that the system never moves it. The GPU copies to and from it at full
+ * speed while the thread does other things.
+ *
+ * ```ts
+ * const pinned = yield* PinnedBuffer.make("f32", y.length)
+ * yield* DeviceBuffer.copy({ from: y, to: pinned })
+ * yield* PinnedBuffer.synchronize(pinned)
+ * console.log(pinned.array[0])
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
@@ -18,12 +30,16 @@ import { withLoan } from "./internal/loans.js"
 import { contextIn, routeOf } from "./internal/services.js"
 import { typedBuffer as typedDeviceBuffer } from "./internal/typedBuffer.js"
 
+/** Pinned memory for `length` elements of the type `T`. */
 export interface PinnedBuffer<out T extends ElementType = ElementType> extends Pipeable, Inspectable {
   readonly _tag: "PinnedBuffer"
+  /** The context that it belongs to. */
   readonly context: CudaContext
+  /** The type of its elements. */
   readonly type: T
   /** In elements. */
   readonly length: number
+  /** Its size in bytes. */
   readonly byteLength: number
   /** The memory itself, as a view into a larger `buffer`. If it is from `make`, it keeps its contents past its scope. */
   readonly array: OwnArray<T>
@@ -31,7 +47,13 @@ export interface PinnedBuffer<out T extends ElementType = ElementType> extends P
 
 const typedBuffer = <T extends ElementType>(range: PinnedRange) => range as PinnedRange & PinnedBuffer<T>
 
-/** Allocates `length` elements, all zero. Locking pages is slow, so make these once, or use `withTemporary`. */
+/**
+ * Allocates `length` elements, all zero. Locking pages is slow, so make these once, or use `withTemporary`.
+ *
+ * ```ts
+ * const pinned = yield* PinnedBuffer.make("u8", width * height)
+ * ```
+ */
 export const make = <T extends ElementType>(
   type: T,
   length: number
@@ -75,7 +97,13 @@ export const withTemporary = <T extends ElementType, A, E, R>(
     ({ range }, lend) => lend("use", () => use(typedBuffer<T>(range)))
   )
 
-/** The elements from `start` up to `end`, in the same memory. Work on any two slices of a buffer is ordered. */
+/**
+ * The elements from `start` up to `end`, in the same memory. Work on any two slices of a buffer is ordered.
+ *
+ * ```ts
+ * const firstTen = yield* PinnedBuffer.slice(pinned, 0, 10)
+ * ```
+ */
 export const slice = <T extends ElementType>(
   buffer: PinnedBuffer<T>,
   start: number,
@@ -88,6 +116,7 @@ export const slice = <T extends ElementType>(
  * small, or is touched once. Call `synchronize` before the host touches the array.
  *
  * ```ts
+ * const token = yield* PinnedBuffer.make("i32", 1)
  * yield* Reduction.argmax({ from: logits, to: yield* PinnedBuffer.onDevice(token) })
  * yield* PinnedBuffer.synchronize(token)
  * ```
@@ -99,7 +128,14 @@ export const onDevice = <T extends ElementType>(
     return typedDeviceBuffer<T>(yield* MappedRange.of(pinnedRange(buffer)))
   })
 
-/** Waits for every copy and kernel queued so far that uses the buffer. The array may then be read and written. */
+/**
+ * Waits for every copy and kernel queued so far that uses the buffer. The array may then be read and written.
+ *
+ * ```ts
+ * yield* PinnedBuffer.synchronize(pinned)
+ * pinned.array.fill(0)
+ * ```
+ */
 export const synchronize = (buffer: PinnedBuffer): Effect.Effect<void, ResourceError> =>
   run((caller) => {
     refuseInCapture(routeOf(caller), "PinnedBuffer.synchronize")

@@ -1,4 +1,20 @@
-/** GPU work over Effect `Stream`s and over several devices, which keeps copy engines and multiprocessors busy at once. */
+/**
+ * GPU work over Effect `Stream`s and over several devices. A GPU can copy and compute at the same time, so these
+ * functions keep several items under way.
+ *
+ * ```ts
+ * const doubled = batches.pipe(
+ *   Pipeline.map({
+ *     input: "f32",
+ *     output: "f32",
+ *     maxLength: 2 ** 20,
+ *     compute: (input, output) => Kernel.launch(twice, Kernel.cover(input.length), input, output, input.length)
+ *   })
+ * )
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Queue from "effect/Queue"
@@ -38,6 +54,7 @@ const checkStages = <O extends { readonly setup: unknown; readonly run: unknown 
 /** As the callback of an array's `map`, the form that takes options alone gets an index too, so counting cannot tell. */
 const startsWithItems = (args: IArguments): boolean => isStream(args[0]) || typeof args[1] === "object"
 
+/** What each slot of a `ring` holds, and what is done with an item there. */
 export interface RingOptions<A, S, B, E, R, E2, R2> {
   /** How many items are under way at once. The default, 3, overlaps an upload, a kernel and a download. */
   readonly depth?: number | undefined
@@ -47,7 +64,19 @@ export interface RingOptions<A, S, B, E, R, E2, R2> {
   readonly run: (item: A, slot: S) => Effect.Effect<B, E2, R2>
 }
 
-/** Maps a `Stream` through a ring of reused slots. Results keep their order, and a slow consumer holds the source back. */
+/**
+ * Maps a `Stream` through a ring of slots, each of which holds what one item needs and is then reused. Results keep
+ * their order, and a slow consumer holds the source back.
+ *
+ * ```ts
+ * const totals = Pipeline.ring(batches, {
+ *   setup: DeviceBuffer.make("f32", 1024),
+ *   run: (batch, buffer) => Effect.andThen(DeviceBuffer.upload(buffer, batch), Reduction.sum(buffer))
+ * })
+ * ```
+ *
+ * @function
+ */
 export const ring: {
   <A, S, B, E, R, E2, R2, E3, R3>(
     items: Stream.Stream<A, E3, R3>,
@@ -88,8 +117,11 @@ export const ring: {
     )
 )
 
+/** The types and sizes of a `map`, and its work. */
 export interface MapOptions<In extends ElementType, Out extends ElementType, E, R> {
+  /** The element type of the items. */
   readonly input: In
+  /** The element type of the results. */
   readonly output: Out
   /** The longest item, in elements. Each slot's buffers are allocated for it. */
   readonly maxLength: number
@@ -104,7 +136,20 @@ export interface MapOptions<In extends ElementType, Out extends ElementType, E, 
   ) => Effect.Effect<unknown, E, R>
 }
 
-/** Uploads each array of a `Stream`, computes on it and downloads the result, overlapping the three across items. */
+/**
+ * Uploads each array of a `Stream`, computes on it and downloads the result, overlapping the three across items.
+ *
+ * ```ts
+ * const halves = Pipeline.map(batches, {
+ *   input: "f32",
+ *   output: "f16",
+ *   maxLength: 2 ** 20,
+ *   compute: (from, to) => Elementwise.convert({ from, to })
+ * })
+ * ```
+ *
+ * @function
+ */
 export const map: {
   <In extends ElementType, Out extends ElementType, E, R, E2, R2>(
     items: Stream.Stream<HostArray<NoInfer<In>> | HalfArray<NoInfer<In>>, E2, R2>,
@@ -149,6 +194,7 @@ const mapStage = <In extends ElementType, Out extends ElementType, E, R>(options
   })
 }
 
+/** The devices of a `distribute`, and what each does. */
 export interface DistributeOptions<A, S, B, E, R, E2, R2> {
   /** One for each device. Name one twice to give it two items at a time. */
   readonly contexts: ReadonlyArray<CudaContext>
@@ -158,7 +204,19 @@ export interface DistributeOptions<A, S, B, E, R, E2, R2> {
   readonly run: (item: A, device: S) => Effect.Effect<B, E2, R2>
 }
 
-/** Hands each item to the next device that is free, and gives the results in order. A failure interrupts the rest. */
+/**
+ * Hands each item to the next device that is free, and gives the results in order. A failure interrupts the rest.
+ *
+ * ```ts
+ * const totals = yield* Pipeline.distribute([new Float32Array(1024), new Float32Array(1024)], {
+ *   contexts,
+ *   setup: DeviceBuffer.make("f32", 1024),
+ *   run: (batch, buffer) => Effect.andThen(DeviceBuffer.upload(buffer, batch), Reduction.sum(buffer))
+ * })
+ * ```
+ *
+ * @function
+ */
 export const distribute: {
   <A, S, B, E, R, E2, R2>(
     options: DistributeOptions<A, S, B, E, R, E2, R2>

@@ -1,12 +1,18 @@
 /**
- * Sums and their kin, over a buffer or over each of its rows. The same input gives the same bits in every run.
+ * A reduction joins many elements into one value: a sum or its kin, over a buffer or over each of its rows. The same
+ * input gives the same bits in every run.
  *
  * With no `to`, a reduction waits and gives its value. With one it is queued like a launch, and can be captured.
+ *
+ * `sum`, `min`, `max` and `argmax` need no compiler. Each loads its kernel at first use, which is what can give
+ * `ModuleLoadFailure` or `SymbolNotFound`.
  *
  * ```ts
  * const total = yield* Reduction.sum(scores)
  * yield* Reduction.argmax({ from: logits, to: tokens, rows: tokens.length })
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -42,13 +48,15 @@ declare const Takes: unique symbol
 export interface Reduction<in Args = never, out Output extends ElementType = ElementType>
   extends Pipeable, Inspectable {
   readonly _tag: "Reduction"
+  /** The context that it is loaded in. */
   readonly context: CudaContext
   readonly [Takes]?: (args: Args) => Output
 }
 
 /**
- * The expressions are CUDA C++, and see `f16` and `bf16` as `float`. They are code, so never build one from a request's
- * text. No input or scalar can be named `i`, `n`, `result`, `to` or `rows`.
+ * What a reduction takes, and how it joins the elements. The expressions are CUDA C++, and see `f16` and `bf16` as
+ * `float`. They are code, so never build one from a request's text. No input or scalar can be named `i`, `n`, `result`,
+ * `to` or `rows`.
  */
 export interface Definition<
   Inputs extends Types = Types,
@@ -75,7 +83,11 @@ export interface Definition<
   readonly preamble?: string | undefined
 }
 
-/** Where the results go. */
+/**
+ * Where the results go.
+ *
+ * @inline
+ */
 type Into<T extends ElementType> = {
   /** It has one element for each row. */
   readonly to: DeviceBuffer<T>
@@ -133,7 +145,22 @@ const valueOf = (self: ReductionImpl, args: Given): Effect.Effect<unknown, Resou
 
 const start = (self: ReductionImpl, args: Given) => (args["to"] === undefined ? valueOf(self, args) : queue(self, args))
 
-/** Runs a reduction from `make`. Its inputs must all have one length. */
+/**
+ * Runs a reduction from `make`. Its inputs must all have one length.
+ *
+ * ```ts
+ * const positives = yield* Reduction.make({
+ *   inputs: { x: "f32" },
+ *   output: "i32",
+ *   map: "x > 0",
+ *   reduce: "a + b",
+ *   identity: "0"
+ * })
+ * const count = yield* Reduction.run(positives, { x })
+ * ```
+ *
+ * @function
+ */
 export const run: {
   <Args, Output extends ElementType>(
     reduction: Reduction<Args, Output>,
@@ -141,7 +168,12 @@ export const run: {
   ): Effect.Effect<void, ResourceError>
   <Args, Output extends ElementType>(
     reduction: Reduction<Args, Output>,
-    args: NoInfer<Args & { readonly to?: undefined }>
+    args: NoInfer<
+      Args & {
+        /** Without it, the effect waits and gives the value. */
+        readonly to?: undefined
+      }
+    >
   ): Effect.Effect<Value<Output>, ResourceError>
 } = <A>(reduction: Reduction, args: Given) =>
   withChecks(() => {
@@ -149,13 +181,16 @@ export const run: {
     return start(self, record("arguments", args)) as Effect.Effect<A, ResourceError>
   })
 
-/** The arguments of a ready-made reduction that leaves its results on the device. */
+/**
+ * The arguments of a ready-made reduction that leaves its results on the device.
+ *
+ * @inline
+ */
 type Rows<T extends ElementType, Output extends ElementType> = Into<Output> & {
   /** The elements, row after row. */
   readonly from: DeviceBuffer<T>
 }
 
-/** A ready-made reduction needs no compiler. Its kernel is loaded at first use, which is what can give the last two errors. */
 type ReadyMade<A> = Effect.Effect<A, ResourceError | ModuleLoadFailure | SymbolNotFound>
 
 interface Request extends Given {
@@ -196,10 +231,23 @@ export type SumType<T extends ElementType> = T extends "f64"
       ? "i64"
       : "u64"
 
-/** The sum, which is 0 for no elements. Integers wrap at 64 bits, and a `bool` counts as 0 or 1. */
+/**
+ * The sum, which is 0 for no elements. Integers wrap at 64 bits, and a `bool` counts as 0 or 1.
+ *
+ * ```ts
+ * const total = yield* Reduction.sum(scores)
+ * yield* Reduction.sum({ from: scores, to: y, rows: y.length })
+ * ```
+ *
+ * @function
+ */
 export const sum: {
-  <T extends ElementType>(from: DeviceBuffer<T>): ReadyMade<Value<SumType<T>>>
-  <T extends ElementType>(options: Rows<T, SumType<T>>): ReadyMade<void>
+  <T extends ElementType>(
+    from: DeviceBuffer<T>
+  ): Effect.Effect<Value<SumType<T>>, ResourceError | ModuleLoadFailure | SymbolNotFound>
+  <T extends ElementType>(
+    options: Rows<T, SumType<T>>
+  ): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound>
 } = <A>(given: object) => withChecks(() => startReadyMade<A>("sum", requestOf(given)))
 
 const extreme =
@@ -211,16 +259,40 @@ const extreme =
       return startReadyMade<A>(operation, request)
     })
 
-/** The least element, or NaN if any is NaN. No elements is an `InvalidArgument`. */
+/**
+ * The least element, or NaN if any is NaN. No elements is an `InvalidArgument`.
+ *
+ * ```ts
+ * const lowest = yield* Reduction.min(scores)
+ * ```
+ *
+ * @function
+ */
 export const min: {
-  <T extends ElementType>(from: DeviceBuffer<T>): ReadyMade<Value<T>>
-  <T extends ElementType>(options: Rows<T, NoInfer<T>>): ReadyMade<void>
+  <T extends ElementType>(
+    from: DeviceBuffer<T>
+  ): Effect.Effect<Value<T>, ResourceError | ModuleLoadFailure | SymbolNotFound>
+  <T extends ElementType>(
+    options: Rows<T, NoInfer<T>>
+  ): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound>
 } = extreme("min")
 
-/** The greatest element, or NaN if any is NaN. No elements is an `InvalidArgument`. */
+/**
+ * The greatest element, or NaN if any is NaN. No elements is an `InvalidArgument`.
+ *
+ * ```ts
+ * const highest = yield* Reduction.max(scores)
+ * ```
+ *
+ * @function
+ */
 export const max: {
-  <T extends ElementType>(from: DeviceBuffer<T>): ReadyMade<Value<T>>
-  <T extends ElementType>(options: Rows<T, NoInfer<T>>): ReadyMade<void>
+  <T extends ElementType>(
+    from: DeviceBuffer<T>
+  ): Effect.Effect<Value<T>, ResourceError | ModuleLoadFailure | SymbolNotFound>
+  <T extends ElementType>(
+    options: Rows<T, NoInfer<T>>
+  ): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound>
 } = extreme("max")
 
 /** For each type that can hold an index: the unsigned type of its size, and the longest row that it can index. */
@@ -234,10 +306,18 @@ const indexTypes = {
 /**
  * The index of the greatest element in its row. Of equal ones it is the first, and if any is NaN it is the first of
  * those. No elements is an `InvalidArgument`.
+ *
+ * ```ts
+ * const token = yield* Reduction.argmax(logits)
+ * ```
+ *
+ * @function
  */
 export const argmax: {
-  (from: DeviceBuffer): ReadyMade<number>
-  (options: Rows<ElementType, "i32" | "u32" | "i64" | "u64">): ReadyMade<void>
+  (from: DeviceBuffer): Effect.Effect<number, ResourceError | ModuleLoadFailure | SymbolNotFound>
+  (
+    options: Rows<ElementType, "i32" | "u32" | "i64" | "u64">
+  ): Effect.Effect<void, ResourceError | ModuleLoadFailure | SymbolNotFound>
 } = <A>(given: object) =>
   withChecks(() => {
     const request = requestOf(given)

@@ -1,10 +1,13 @@
 /**
- * A model's weights, from safetensors files to the device.
+ * A model's weights, from safetensors files to the device. That format, which Hugging Face uses, holds named arrays
+ * called tensors.
  *
  * ```ts
  * const weights = yield* Safetensors.load("models/gpt2")
  * const { buffer, shape } = weights.get("wte.weight")!
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
@@ -34,18 +37,24 @@ import { typedBuffer } from "./internal/typedBuffer.js"
 import { entriesAt } from "./safetensors/checkpoint.js"
 import { type Entry, storedTypeOf } from "./safetensors/header.js"
 
+/** One named array of a model, on the device. */
 export interface Tensor<T extends ElementType = ElementType> {
   /** Its elements, row-major. A type that no buffer has, such as fp8, comes as bytes in `u8`. */
   readonly buffer: DeviceBuffer<T>
-  /** It is empty for a scalar. */
+  /** Its size along each dimension, outermost first. It is empty for a scalar. */
   readonly shape: ReadonlyArray<number>
   /** Its type in the file, such as `BF16` or `F8_E4M3`. */
   readonly dtype: string
 }
 
-/** The types that a load can convert between. */
+/**
+ * The types that a load can convert between.
+ *
+ * @inline
+ */
 type FloatType = "f16" | "bf16" | "f32" | "f64"
 
+/** Which tensors to load, and as what type. */
 export interface Options<E = never, R = never> extends ProgressOptions<E, R> {
   /** Loads only the tensors of these names, which must all be there, or those whose names pass this test. */
   readonly only?: ReadonlyArray<string> | ((name: string) => boolean) | undefined
@@ -97,21 +106,34 @@ const converting = ({ end, file, start }: Entry, stored: ElementType, to: Device
  * after a failure or an interruption nothing stays allocated. Only `as` can give `ModuleLoadFailure` or `SymbolNotFound`.
  *
  * ```ts
- * const weights = yield* Safetensors.load(folder, {
+ * const weights = yield* Safetensors.load("models/gpt2", {
  *   as: "bf16",
  *   onProgress: ({ bytes, totalBytes }) => Effect.logDebug(`${bytes} of ${totalBytes} bytes`)
  * })
  * ```
+ *
+ * @function
  */
 export const load: {
   <T extends FloatType, E = never, R = never>(
     path: string | URL,
-    options: Options<E, R> & { readonly as: T }
-  ): Effect.Effect<ReadonlyMap<string, Tensor<T>>, E | LoadError, R | CudaContext | Scope>
+    options: Options<E, R> & {
+      /** The type that every tensor is converted to. */
+      readonly as: T
+    }
+  ): Effect.Effect<
+    ReadonlyMap<string, Tensor<T>>,
+    E | FileFailure | ResourceError | ModuleLoadFailure | SymbolNotFound,
+    R | CudaContext | Scope
+  >
   <E = never, R = never>(
     path: string | URL,
     options?: Options<E, R>
-  ): Effect.Effect<ReadonlyMap<string, Tensor>, E | LoadError, R | CudaContext | Scope>
+  ): Effect.Effect<
+    ReadonlyMap<string, Tensor>,
+    E | FileFailure | ResourceError | ModuleLoadFailure | SymbolNotFound,
+    R | CudaContext | Scope
+  >
 } = <T extends ElementType, E, R>(path: string | URL, options: Options<E, R> = {}) =>
   withChecks((caller) => {
     refuseInCapture(routeOf(caller), "Safetensors.load")

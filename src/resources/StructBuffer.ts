@@ -1,11 +1,13 @@
 /**
- * Device memory for structs, vectors and fp8, read and written as plain values by the layouts of `Param`. It is the
- * memory of a `DeviceBuffer`, so work on it is ordered, captured and waited for in the same way.
+ * Device memory for structs, vectors and 8-bit floats, read and written as plain values by the layouts of `Param`. It
+ * is the memory of a `DeviceBuffer`, so work on it is ordered, captured and waited for in the same way.
  *
  * ```ts
  * const Particle = Param.struct({ position: Param.vector("f32", 3), id: Param.i32 })
  * const particles = yield* StructBuffer.from([{ position: [0, 0, 1], id: 7 }], Particle)
  * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
@@ -29,10 +31,13 @@ import type { Param } from "./Param.js"
 /** Device memory whose elements are written from values of type `A`. */
 export interface StructBuffer<in out A> extends Pipeable, Inspectable {
   readonly _tag: "StructBuffer"
+  /** The context that it belongs to. */
   readonly context: CudaContext
+  /** The layout of each element. */
   readonly element: Param<A>
   /** In elements. */
   readonly length: number
+  /** Its size in bytes. */
   readonly byteLength: number
   /** The same memory, for copies, pinned buffers and whatever else takes a `DeviceBuffer`. */
   readonly bytes: DeviceBuffer.DeviceBuffer<"u8">
@@ -74,16 +79,43 @@ const acquire = <A>(
 
 const byteLengthOf = ({ size }: Layout, length: number) => attempt(() => sizeOfElements(size, length))
 
-/** Allocates `length` elements, whose values are whatever the memory last held. */
-export const make = <A>(element: Param<A>, length: number): Acquired<A> =>
+/**
+ * Allocates `length` elements, whose values are whatever the memory last held.
+ *
+ * ```ts
+ * const particles = yield* StructBuffer.make(Particle, 1000)
+ * ```
+ */
+export const make = <A>(
+  element: Param<A>,
+  length: number
+): Effect.Effect<StructBuffer<A>, ResourceError, CudaContext | Scope> =>
   acquire(element, (layout) => Effect.flatMap(byteLengthOf(layout, length), (size) => DeviceBuffer.make("u8", size)))
 
-/** Allocates `length` elements, with every byte zero. */
-export const zeros = <A>(element: Param<A>, length: number): Acquired<A> =>
+/**
+ * Allocates `length` elements, with every byte zero.
+ *
+ * ```ts
+ * const colours = yield* StructBuffer.zeros(Param.vector("f32", 4), 256)
+ * ```
+ */
+export const zeros = <A>(
+  element: Param<A>,
+  length: number
+): Effect.Effect<StructBuffer<A>, ResourceError, CudaContext | Scope> =>
   acquire(element, (layout) => Effect.flatMap(byteLengthOf(layout, length), (size) => DeviceBuffer.zeros("u8", size)))
 
-/** Allocates a copy of the values. Leave them alone until the effect ends. If one is refused, nothing is allocated. */
-export const from = <A>(values: ArrayLike<NoInfer<A>>, element: Param<A>): Acquired<A> =>
+/**
+ * Allocates a copy of the values. Leave them alone until the effect ends. If one is refused, nothing is allocated.
+ *
+ * ```ts
+ * const points = yield* StructBuffer.from([[0, 0], [3, 4]], Param.vector("f32", 2))
+ * ```
+ */
+export const from = <A>(
+  values: ArrayLike<NoInfer<A>>,
+  element: Param<A>
+): Effect.Effect<StructBuffer<A>, ResourceError, CudaContext | Scope> =>
   acquire(element, (layout) => {
     const packing = run((caller) => {
       refuseInCapture(routeOf(caller), "StructBuffer.from")
@@ -95,6 +127,10 @@ export const from = <A>(values: ArrayLike<NoInfer<A>>, element: Param<A>): Acqui
 /**
  * Fills the buffer from as many values as it has elements. Leave them alone until the effect ends. If one is refused,
  * nothing is written.
+ *
+ * ```ts
+ * yield* StructBuffer.upload(particles, [{ position: [0, 0, 1], id: 7 }])
+ * ```
  */
 export const upload = <A>(
   buffer: StructBuffer<A>,
@@ -111,7 +147,13 @@ export const upload = <A>(
   return Effect.flatMap(packing, (bytes) => DeviceBuffer.upload(buffer.bytes, bytes))
 }
 
-/** Waits for the work that writes the buffer, and gives its elements. Too many for the heap are `OutOfMemory`. */
+/**
+ * Waits for the work that writes the buffer, and gives its elements. Too many for the heap are `OutOfMemory`.
+ *
+ * ```ts
+ * for (const { id, position } of yield* StructBuffer.download(particles)) console.log(id, position)
+ * ```
+ */
 export const download = <A>(buffer: StructBuffer<A>): Effect.Effect<Array<Read<A>>, ResourceError> =>
   Effect.gen(function* () {
     const self = yield* attempt(() => structRange(buffer))
@@ -124,15 +166,32 @@ export const download = <A>(buffer: StructBuffer<A>): Effect.Effect<Array<Read<A
     return (yield* run(() => unpackValues(self.element, bytes))) as Array<Read<A>>
   })
 
-/** The elements from `start` up to `end`, in the same memory. */
-export const slice = <A>(buffer: StructBuffer<A>, start: number, end?: number): Viewed<A> =>
+/**
+ * The elements from `start` up to `end`, in the same memory.
+ *
+ * ```ts
+ * const first = yield* StructBuffer.slice(particles, 0, 1)
+ * ```
+ */
+export const slice = <A>(
+  buffer: StructBuffer<A>,
+  start: number,
+  end?: number
+): Effect.Effect<StructBuffer<A>, InvalidArgument | ResourceReleased> =>
   attempt(() => typed<A>(structRange(buffer).slice(start, end)))
 
 /**
  * The memory of a `DeviceBuffer`, such as a module's variable, as elements of this type. It must hold a whole number of
  * them, at an address that suits their alignment.
+ *
+ * ```ts
+ * const points = yield* StructBuffer.view(x, Param.vector("f32", 2))
+ * ```
  */
-export const view = <A>(buffer: DeviceBuffer.DeviceBuffer, element: Param<A>): Viewed<A> =>
+export const view = <A>(
+  buffer: DeviceBuffer.DeviceBuffer,
+  element: Param<A>
+): Effect.Effect<StructBuffer<A>, InvalidArgument | ResourceReleased> =>
   Effect.flatMap(checkElement(element), (layout): Viewed<A> =>
     attempt(() => typed<A>(viewAs(deviceRange(buffer), layout)))
   )

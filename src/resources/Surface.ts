@@ -1,4 +1,13 @@
-/** A view through which a kernel reads and writes an array's texels as they are. */
+/**
+ * A view through which a kernel reads and writes the texels of a `CudaArray` as they are.
+ *
+ * ```ts
+ * const paint = yield* Kernel.get(module, "paint", [Param.surface])
+ * yield* Kernel.launch(paint, Kernel.cover([image.width, image.height]), yield* Surface.make(image))
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
@@ -13,7 +22,13 @@ export interface Surface extends Pipeable, Inspectable {
   readonly _tag: "Surface"
 }
 
-/** Makes a surface of an array. A kernel gives its x coordinate in bytes, as in `surf2Dwrite(value, surface, 4 * x, y)`. */
+/**
+ * Makes a surface of an array. A kernel gives its x coordinate in bytes, as in `surf2Dwrite(value, surface, 4 * x, y)`.
+ *
+ * ```ts
+ * const surface = yield* Surface.make(image)
+ * ```
+ */
 export const make = (array: CudaArray): Effect.Effect<Surface, ResourceError, Scope> =>
   Effect.uninterruptibleMask((restore) =>
     Effect.acquireRelease(

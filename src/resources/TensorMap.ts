@@ -1,6 +1,15 @@
 /**
- * Tiled tensor maps, through which a kernel has the tensor memory accelerator (TMA) copy tiles between a buffer and shared
- * memory. They need compute capability 9.0.
+ * A tensor map describes a buffer as an array of several dimensions, cut into tiles. With one, a kernel has the GPU's
+ * tensor memory accelerator (TMA) copy whole tiles between the buffer and a block's shared memory. It needs compute
+ * capability 9.0.
+ *
+ * ```ts
+ * const sumTiles = yield* Kernel.get(module, "sum_tiles", [Param.tensorMap])
+ * const tiles = yield* TensorMap.make(x, { dimensions: [256, 256], box: [32, 32] })
+ * yield* Kernel.launch(sumTiles, { grid: [8, 8], block: 128 }, tiles)
+ * ```
+ *
+ * @module
  */
 import type * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
@@ -17,7 +26,9 @@ export type { Options } from "../engine/tensorMap/types.js"
 /** The argument for a `Param.tensorMap`. */
 export interface TensorMap extends Pipeable, Inspectable {
   readonly _tag: "TensorMap"
+  /** The size of each of the tensor's dimensions, innermost first. */
   readonly dimensions: ReadonlyArray<number>
+  /** The size of a tile along each. */
   readonly box: ReadonlyArray<number>
 }
 
@@ -27,7 +38,7 @@ export interface TensorMap extends Pipeable, Inspectable {
  *
  * ```ts
  * // A row-major matrix, in tiles of 64 rows of 32.
- * const tiles = yield* TensorMap.make(matrix, { dimensions: [columns, rows], box: [32, 64], readOnly: true })
+ * const tiles = yield* TensorMap.make(x, { dimensions: [width, height], box: [32, 64], readOnly: true })
  * ```
  */
 export const make = (buffer: DeviceBuffer, options: Options): Effect.Effect<TensorMap, ResourceError> =>

@@ -1,4 +1,15 @@
-/** A read-only view of texels, in which the hardware filters, converts, and handles the edges. */
+/**
+ * A read-only view of an image's texels, which are its pixels. As a kernel reads through it, the hardware blends
+ * neighbours, converts types, and handles the edges.
+ *
+ * ```ts
+ * const shrink = yield* Kernel.get(module, "shrink", [Param.texture, Param.ptr("u8")])
+ * const smooth = yield* Texture.make(image, { filter: "linear", normalizedValues: true })
+ * yield* Kernel.launch(shrink, Kernel.cover([width, height]), smooth, pixels)
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
@@ -22,8 +33,10 @@ export interface Texture extends Pipeable, Inspectable {
  *
  * ```ts
  * const smooth = yield* Texture.make(image, { filter: "linear", normalizedValues: true })
- * const rows = yield* Texture.make(buffer, { width, height, addressMode: "border" })
+ * const rows = yield* Texture.make(pixels, { width, height, addressMode: "border" })
  * ```
+ *
+ * @function
  */
 export const make: {
   (source: CudaArray, options?: Sampling): Effect.Effect<Texture, ResourceError, Scope>

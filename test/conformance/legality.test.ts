@@ -8,7 +8,10 @@ import { assemble, illegalModules, legalModules, moduleOf, type Parts, sharing, 
 import { describeHeaders } from "../support/nvrtc.js"
 import { describeWith, findInToolkit } from "../support/toolkit.js"
 
-type Settings = Partial<Record<Kernel.AnyAttribute, number>>
+type Settable =
+  Kernel.SettableAttribute | Extract<Kernel.AnyAttribute, `requiredCluster${string}` | `${string}Preference`>
+
+type Settings = Partial<Record<Settable, number>>
 
 interface Launch extends Parts {
   readonly settings?: Settings

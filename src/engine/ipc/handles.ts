@@ -14,6 +14,7 @@ export interface BufferHandle<out T extends ElementType = ElementType> {
   readonly _tag: "BufferHandle"
   /** The format of the handle. An import refuses one that it does not know. */
   readonly version: number
+  /** The type of the buffer's elements. */
   readonly type: T
   /** In elements. */
   readonly length: number

@@ -1,6 +1,9 @@
 /** The types about tensor maps that users see too. `TensorMap` exports them. */
 
-/** Every list has the innermost dimension first, as the coordinates in a kernel do. Sizes are in elements. */
+/**
+ * A tensor's shape and its tiles. Every list has the innermost dimension first, as the coordinates in a kernel do.
+ * Sizes are in elements.
+ */
 export interface Options {
   /** The size of each of the tensor's 1 to 5 dimensions. A row-major matrix is `[columns, rows]`. */
   readonly dimensions: ReadonlyArray<number>

@@ -6,12 +6,15 @@ export type ChannelType = "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "f16" | 
 /** How many values a texel has. The hardware has no texel of three, so pad RGB to four. */
 export type Channels = 1 | 2 | 4
 
-/** In texels. It has as many dimensions as it has sizes. */
+/** The size of an array, in texels. It has as many dimensions as it has sizes. */
 export interface Shape {
+  /** How many texels a row has. */
   readonly width: number
+  /** How many rows there are. */
   readonly height?: number | undefined
+  /** How many layers of rows there are. */
   readonly depth?: number | undefined
-  /** The default is 1. */
+  /** How many values a texel has. The default is 1. */
   readonly channels?: Channels | undefined
 }
 
@@ -21,6 +24,7 @@ export type Point = readonly [x: number, y?: number, z?: number]
 /** What a coordinate outside the texture reads: the nearest edge, `borderColor`, or the texture repeated or reflected. */
 export type AddressMode = "clamp" | "border" | "wrap" | "mirror"
 
+/** How a kernel's reads of a texture become values. */
 export interface Sampling {
   /** `"linear"` blends the neighbouring texels, and needs values that are read as floats. The default is `"nearest"`. */
   readonly filter?: "nearest" | "linear" | undefined
@@ -36,10 +40,11 @@ export interface Sampling {
 
 /** How a buffer is taken as texels. With no `width` and `height` it is one row, which only `tex1Dfetch` reads. */
 export interface BufferLayout {
-  /** The default is 1. */
+  /** How many values a texel has. The default is 1. */
   readonly channels?: Channels | undefined
-  /** In texels. */
+  /** How many texels a row has. */
   readonly width?: number | undefined
+  /** How many rows there are. */
   readonly height?: number | undefined
   /** From one row's start to the next, in elements. It must come to a multiple of 32 bytes. The default leaves no gap. */
   readonly pitch?: number | undefined

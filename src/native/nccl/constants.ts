@@ -13,11 +13,20 @@ export const decodeVersion = (code: number): { readonly major: number; readonly 
 
 export const DataType = { i8: 0, u8: 1, i32: 2, u32: 3, i64: 4, u64: 5, f16: 6, f32: 7, f64: 8, bf16: 9 } as const
 
-/** The element types that NCCL can compute with. */
+/**
+ * The element types that NCCL can compute with.
+ *
+ * @useDeclaredType
+ */
 export type NumberType = keyof typeof DataType
 
 export const ReduceOp = { sum: 0, product: 1, max: 2, min: 3, mean: 4 } as const
 
+/**
+ * How the ranks' elements are combined.
+ *
+ * @useDeclaredType
+ */
 export type Op = keyof typeof ReduceOp
 
 /** `ncclConfig_t` as it is in `OLDEST_VERSION`. A newer NCCL reads the size, and gives its later fields their defaults. */

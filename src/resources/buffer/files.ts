@@ -21,6 +21,7 @@ import { typedBuffer } from "../internal/typedBuffer.js"
 
 export type { Progress, ProgressOptions } from "../files/progress.js"
 
+/** Which part of a file to read. */
 export interface FromFileOptions<E = never, R = never> extends ProgressOptions<E, R> {
   /** Where to start, in bytes. The default is 0. */
   readonly offset?: number | undefined
@@ -33,7 +34,7 @@ export interface FromFileOptions<E = never, R = never> extends ProgressOptions<E
  * of the file. After a failure or an interruption nothing stays allocated.
  *
  * ```ts
- * const vectors = yield* DeviceBuffer.fromFile("vectors.bin", "f32", { offset: 128, length: rows * 384 })
+ * const vectors = yield* DeviceBuffer.fromFile("vectors.bin", "f32", { offset: 128, length: 1000 * 384 })
  * ```
  */
 export const fromFile = <T extends ElementType, E = never, R = never>(
@@ -69,6 +70,7 @@ export const fromFile = <T extends ElementType, E = never, R = never>(
     )
   }).pipe(traced("DeviceBuffer.fromFile"))
 
+/** Where in a file to write. */
 export interface ToFileOptions<E = never, R = never> extends ProgressOptions<E, R> {
   /** Writes in place from this byte on, and keeps the rest of the file. A failure can then leave a part written. */
   readonly offset?: number | undefined
@@ -79,7 +81,7 @@ export interface ToFileOptions<E = never, R = never> extends ProgressOptions<E, 
  * With no `offset` the file is replaced in one step, so a failure or an interruption leaves the old one as it was.
  *
  * ```ts
- * yield* DeviceBuffer.toFile(vectors, "vectors.bin")
+ * yield* DeviceBuffer.toFile(weights, "weights.bin")
  * ```
  */
 export const toFile = <E = never, R = never>(

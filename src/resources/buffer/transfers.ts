@@ -39,6 +39,10 @@ export const tryUploadNow = (caller: Caller, buffer: DeviceRange, array: unknown
 /**
  * Fills the buffer from host memory of the same length. Leave the array alone until the effect ends; after that it is
  * yours again, though the GPU may still be receiving a copy of it.
+ *
+ * ```ts
+ * yield* DeviceBuffer.upload(x, new Float32Array(x.length).fill(1))
+ * ```
  */
 export const upload = <T extends ElementType>(
   buffer: DeviceBuffer<T>,
@@ -59,6 +63,13 @@ export const upload = <T extends ElementType>(
 /**
  * Waits for the work that writes the buffer, and gives its contents: in a new array, or in the given one of the same
  * length. An ordinary array is never written after the effect has ended, even by interruption.
+ *
+ * ```ts
+ * const array = yield* DeviceBuffer.download(y)
+ * yield* DeviceBuffer.download(y, array) // Again, with no new array.
+ * ```
+ *
+ * @function
  */
 export const download: {
   <T extends ElementType>(buffer: DeviceBuffer<T>): Effect.Effect<OwnArray<T>, ResourceError>
@@ -102,7 +113,7 @@ export const get = <T extends ElementType>(
  * for the rules of a loan.
  *
  * ```ts
- * yield* DeviceBuffer.uploadWith(pixels, (array) => Effect.sync(() => decodeInto(array, request.body)))
+ * yield* DeviceBuffer.uploadWith(pixels, (array) => Effect.sync(() => decodeInto(array)))
  * ```
  */
 export const uploadWith = <T extends ElementType, A, E, R>(

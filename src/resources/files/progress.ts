@@ -4,12 +4,15 @@ import type { InvalidArgument } from "../../errors/CudaError.js"
 import { callback } from "../../errors/validate.js"
 import { returnedEffect } from "../internal/userEffect.js"
 
+/** How far a transfer has got. */
 export interface Progress {
   /** How many bytes have been moved. It rises with each report, and the last has `totalBytes`. */
   readonly bytes: number
+  /** How many bytes the whole transfer has. */
   readonly totalBytes: number
 }
 
+/** How to follow a long transfer. */
 export interface ProgressOptions<E = never, R = never> {
   /** Runs after each piece of a file or chunk of a `Stream`, one at a time, and so never for no bytes. Its failure ends the transfer. */
   readonly onProgress?: ((progress: Progress) => Effect.Effect<unknown, E, R>) | undefined

@@ -14,22 +14,41 @@ import { run } from "../internal/bridge.js"
 import { warnOfUnknown } from "../internal/ignoredOptions.js"
 import type { Kernel } from "../Kernel.js"
 
-/** The settings for launches in clusters, which need compute capability 9.0. */
+/**
+ * The settings for launches in clusters, which need compute capability 9.0.
+ *
+ * @inline
+ */
 type ClusterAttribute =
   "requiredClusterWidth" | "requiredClusterHeight" | "requiredClusterDepth" | "clusterSchedulingPolicyPreference"
 
 /** What the compiler decided. */
 type CompiledAttribute = "cacheModeCa" | "clusterSizeMustBeSet"
 
-/** `ptxVersion` and `binaryVersion` are architectures: 90 stands for 9.0. */
+/**
+ * A fact about a compiled kernel, such as `registers`, the number that each thread uses. `ptxVersion` and
+ * `binaryVersion` are architectures: 90 stands for 9.0.
+ *
+ * @useDeclaredType
+ */
 export type Attribute = keyof Omit<typeof FunctionAttribute, ClusterAttribute | CompiledAttribute>
 
-/** Every name of `CUfunction_attribute`. */
+/**
+ * Every name of `CUfunction_attribute`, with those for clusters of blocks.
+ *
+ * @useDeclaredType
+ */
 export type AnyAttribute = Attribute | ClusterAttribute | CompiledAttribute
 
+/** The attributes that `setAttribute` changes, besides those for the size and placing of clusters. */
 export type SettableAttribute = "maxDynamicSharedBytes" | "preferredSharedCarveout" | "nonPortableClusterSizeAllowed"
 
+/**
+ * How much of a GPU a kernel can keep busy. A GPU is made of multiprocessors, each of which runs several blocks at
+ * once.
+ */
 export interface Occupancy {
+  /** Blocks that fit on one multiprocessor at once. */
   readonly blocksPerMultiprocessor: number
   /** Blocks that fit on the device at once: the largest cooperative grid. */
   readonly blocksPerDevice: number
@@ -47,10 +66,23 @@ const ask = <A>(kernel: Kernel, step: (self: KernelImpl) => A): Effect.Effect<A,
 /**
  * The kernel's name as the driver and profilers give it. Unless the kernel is `extern "C"`, that is the mangled name,
  * where `kernel.name` is the one that it was asked for by. Needs a CUDA 12.3 driver.
+ *
+ * ```ts
+ * const symbol = yield* Kernel.driverName(saxpy) // Such as "_Z5saxpyfPKfPfi".
+ * ```
  */
 export const driverName = (kernel: Kernel): Effect.Effect<string, ResourceError> =>
   ask(kernel, ({ core, raw }) => core.session.library.heap.readString(core.calls.read("cuFuncGetName", raw)))
 
+/**
+ * One attribute, as the driver gives it.
+ *
+ * ```ts
+ * const registers = yield* Kernel.getAttribute(saxpy, "registers")
+ * ```
+ *
+ * @function
+ */
 export const getAttribute: {
   (kernel: Kernel, name: AnyAttribute): Effect.Effect<number, ResourceError>
   (kernel: Kernel, name: Attribute): Effect.Effect<number, ResourceError>
@@ -73,8 +105,15 @@ const ranges: Record<SettableAttribute | ClusterAttribute, (self: KernelImpl) =>
   }
 
 /**
- * `preferredSharedCarveout` is a percentage, or -1 for the default. The required cluster's three sizes must all be 0 or
- * all be positive by the next launch. The scheduling policy is 0 for the default, 1 to spread or 2 to balance load.
+ * Changes an attribute for later launches. `preferredSharedCarveout` is a percentage, or -1 for the default. The
+ * required cluster's three sizes must all be 0 or all be positive by the next launch. The scheduling policy is 0 for
+ * the default, 1 to spread or 2 to balance load.
+ *
+ * ```ts
+ * yield* Kernel.setAttribute(saxpy, "maxDynamicSharedBytes", 96 * 1024)
+ * ```
+ *
+ * @function
  */
 export const setAttribute: {
   (kernel: Kernel, name: SettableAttribute | ClusterAttribute, value: number): Effect.Effect<void, ResourceError>
@@ -94,14 +133,31 @@ export const setAttribute: {
     self.owner.settingsVersion++
   })
 
-/** Overrides the context's cache preference for this kernel. */
+/**
+ * Says whether this kernel prefers more L1 cache or more shared memory, in place of the context's preference.
+ *
+ * ```ts
+ * yield* Kernel.setCacheConfig(saxpy, "preferL1")
+ * ```
+ */
 export const setCacheConfig = (kernel: Kernel, config: CudaContext.CacheConfig): Effect.Effect<void, ResourceError> =>
   ask(kernel, ({ core, raw }) => core.calls.call("cuFuncSetCacheConfig", raw, named("config", CacheConfig, config)))
 
-/** How well blocks of `block` threads fill the device. */
+/**
+ * How well blocks of `block` threads fill the device.
+ *
+ * ```ts
+ * const { fraction } = yield* Kernel.occupancy(saxpy, { block: 256 })
+ * ```
+ */
 export const occupancy = (
   kernel: Kernel,
-  options: { readonly block: number; readonly sharedBytes?: number | undefined }
+  options: {
+    /** How many threads a block has. */
+    readonly block: number
+    /** That of the launch. The default is 0. */
+    readonly sharedBytes?: number | undefined
+  }
 ): Effect.Effect<Occupancy, ResourceError> =>
   ask(kernel, ({ core, raw }) => {
     const read = (attribute: number) => core.device.constant(attribute)
@@ -115,10 +171,22 @@ export const occupancy = (
     }
   }).pipe(warnOfUnknown("Kernel.occupancy", options))
 
-/** The block size with the best occupancy, and the smallest grid that fills the device with it. */
+/**
+ * The block size with the best occupancy, and the smallest grid that fills the device with it.
+ *
+ * ```ts
+ * const { block } = yield* Kernel.suggestBlockSize(saxpy)
+ * yield* Kernel.launch(saxpy, Kernel.cover(n, block), 2, x, y, n)
+ * ```
+ */
 export const suggestBlockSize = (
   kernel: Kernel,
-  options: { readonly sharedBytes?: number | undefined; readonly maxBlock?: number | undefined } = {}
+  options: {
+    /** That of the launch. The default is 0. */
+    readonly sharedBytes?: number | undefined
+    /** The most threads that the kernel is written for in a block. The default is all that it can run. */
+    readonly maxBlock?: number | undefined
+  } = {}
 ): Effect.Effect<{ readonly block: number; readonly minGrid: number }, ResourceError> =>
   ask(kernel, ({ core, raw }) => {
     const sharedBytes = integer("sharedBytes", record("options", options).sharedBytes ?? 0, 0, INT_MAX)

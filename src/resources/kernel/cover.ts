@@ -1,6 +1,8 @@
 /** The part of `Kernel` that sizes a launch. */
 
+/** @inline */
 type XY = readonly [x: number, y: number]
+/** @inline */
 type XYZ = readonly [x: number, y: number, z: number]
 
 /** The default blocks. Each has 256 threads, and a warp runs along x, where neighbouring elements are in memory. */
@@ -29,6 +31,8 @@ const coverAxes = (counts: ReadonlyArray<unknown>, block: unknown = counts.lengt
  * Kernel.cover([1920, 1080]) // { grid: [60, 135], block: [32, 8] }
  * Kernel.cover([64, 64, 64], [8, 8, 8]) // { grid: [8, 8, 8], block: [8, 8, 8] }
  * ```
+ *
+ * @function
  */
 export const cover = ((counts: unknown, block?: unknown) => {
   if (Array.isArray(counts)) return coverAxes(counts, block)

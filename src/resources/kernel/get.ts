@@ -18,6 +18,7 @@ import type { Kernel } from "../Kernel.js"
 import type * as Param from "../Param.js"
 import { refuseDifferences, warnOfDifferences } from "./reportDifferences.js"
 
+/** How a signature is checked. */
 export interface SignatureOptions {
   /** Makes a signature that differs from the kernel's real types an `InvalidArgument`. Otherwise it is a warning. */
   readonly strict?: boolean | undefined
@@ -30,6 +31,12 @@ export const isStrict = (argument: string, options: SignatureOptions): boolean =
 /**
  * Finds a kernel by its symbol or its C++ name, such as `img::blur`. The signature must have the count and sizes of the
  * kernel's parameters. Its types are compared with the kernel's too, where those are known.
+ *
+ * ```ts
+ * const saxpy = yield* Kernel.get(module, "saxpy", [Param.f32, Param.constPtr("f32"), Param.ptr("f32"), Param.i32])
+ * ```
+ *
+ * @function
  */
 export const get: {
   <const S extends ReadonlyArray<Param.Any>>(

@@ -34,7 +34,7 @@ const bytesOf = (
  *
  * ```ts
  * const image = yield* DeviceBuffer.make("u8", width * height)
- * yield* Pipeline.upload(image, request.stream)
+ * yield* Pipeline.upload(image, body)
  * ```
  */
 export const upload = <E, R, E2 = never, R2 = never>(
@@ -68,7 +68,7 @@ export const upload = <E, R, E2 = never, R2 = never>(
  * unchanged until the stream ends.
  *
  * ```ts
- * const response = HttpServerResponse.stream(Pipeline.download(image))
+ * const response = Stream.toReadableStream(Pipeline.download(pixels))
  * ```
  */
 export const download = <E = never, R = never>(

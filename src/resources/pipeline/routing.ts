@@ -18,23 +18,37 @@ export const assertStream = (items: unknown): void => {
   if (!isStream(items)) throw mustBe("items", "a Stream", items)
 }
 
-type Used<A, E, R> = Stream.Stream<A, E | InvalidArgument | ResourceReleased, R>
-
 /**
  * `CudaStream.use` for an Effect `Stream`: the work that produces its items goes to the CUDA stream. The work of whatever
  * consumes them does not.
+ *
+ * ```ts
+ * const tokens = Stream.range(0, 99).pipe(Stream.mapEffect(nextToken), Pipeline.use(stream))
+ * ```
+ *
+ * @function
  */
 export const use: {
-  (stream: CudaStream.CudaStream): <A, E, R>(items: Stream.Stream<A, E, R>) => Used<A, E, R>
-  <A, E, R>(items: Stream.Stream<A, E, R>, stream: CudaStream.CudaStream): Used<A, E, R>
-} = dual(2, <A, E, R>(items: Stream.Stream<A, E, R>, stream: CudaStream.CudaStream): Used<A, E, R> =>
-  Stream.unwrap(
-    attempt<Stream.Stream<A, E, R>, InvalidArgument | ResourceReleased>(() => {
-      streamOf(stream).assertLive()
-      assertStream(items)
-      return updateStreamServices(items, (services) => addStreamToRoute(services, streamOf(stream)))
-    })
-  )
+  (
+    stream: CudaStream.CudaStream
+  ): <A, E, R>(items: Stream.Stream<A, E, R>) => Stream.Stream<A, E | InvalidArgument | ResourceReleased, R>
+  <A, E, R>(
+    items: Stream.Stream<A, E, R>,
+    stream: CudaStream.CudaStream
+  ): Stream.Stream<A, E | InvalidArgument | ResourceReleased, R>
+} = dual(
+  2,
+  <A, E, R>(
+    items: Stream.Stream<A, E, R>,
+    stream: CudaStream.CudaStream
+  ): Stream.Stream<A, E | InvalidArgument | ResourceReleased, R> =>
+    Stream.unwrap(
+      attempt<Stream.Stream<A, E, R>, InvalidArgument | ResourceReleased>(() => {
+        streamOf(stream).assertLive()
+        assertStream(items)
+        return updateStreamServices(items, (services) => addStreamToRoute(services, streamOf(stream)))
+      })
+    )
 )
 
 /**
