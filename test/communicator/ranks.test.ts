@@ -179,7 +179,7 @@ describe("whatever order they arrive in", () => {
             const graph = yield* CudaGraph.capture(add)
             for (const { kind, loader, root, turns } of program) {
               const next = (root + 1) % 3
-              yield* Effect.replicateEffect(nextTurn, turns[self.rank])
+              yield* Effect.replicateEffect(nextTurn, turns[self.rank]!)
               if (loader === self.rank) yield* Effect.scoped(CudaModule.load(ptx))
               if (kind === "allReduce") yield* add
               else if (kind === "graph") yield* CudaGraph.launch(graph)

@@ -36,8 +36,12 @@ describe("the search for NCCL", () => {
 describeFake("NCCL beside a stand-in for the driver", ({ build, directory }) => {
   const run = <A, E>(effect: Effect.Effect<A, E, Nccl.Nccl | Driver.Driver>, location: string) =>
     effect.pipe(
-      Effect.provide(Layer.provideMerge(Nccl.layer(), NativeDriver.layer({ library: build() }))),
-      Effect.provide(configLayer({ EFFECT_CUDA_NCCL: location })),
+      Effect.provide(
+        Nccl.layer().pipe(
+          Layer.provideMerge(NativeDriver.layer({ library: build() })),
+          Layer.provideMerge(configLayer({ EFFECT_CUDA_NCCL: location }))
+        )
+      ),
       Effect.runPromise
     )
 
