@@ -17,7 +17,8 @@ import { typeFaults } from "./docs/typeFaults.js"
 
 const named = process.argv.slice(2).map((file) => resolve(file))
 const manual = () => readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []))
-const everything = () => ["README.md", ...manual(), "src/index.ts", "src/testing.ts"].map((file) => join(root, file))
+const everything = () =>
+  ["README.md", "CHANGELOG.md", ...manual(), "src/index.ts", "src/testing.ts"].map((file) => join(root, file))
 const files = named.length > 0 ? named : everything()
 const present = files.filter((file) => existsSync(file))
 

@@ -17,8 +17,8 @@ const usage = `Usage: effect-cuda doctor [--json]
 
 build writes a typed module for a file of kernels: see effect-cuda build --help.
 
-doctor reports the CUDA driver, its devices, NVRTC and NCCL, runs a small kernel
-on each device, and gives the cure for what is wrong.
+doctor reports the CUDA driver, its devices, NVRTC, cuBLAS and NCCL, runs a small
+kernel on each device, and gives the cure for what is wrong.
 
   --json      print the report as JSON
   -h, --help  print this

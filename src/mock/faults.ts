@@ -1,4 +1,5 @@
 /** Turns whatever running work throws into the sticky status that a GPU would give. */
+import { demangle } from "../compiler/signature/demangle.js"
 import type { FaultLocation } from "../errors/details.js"
 import { Status } from "../errors/status.js"
 import { Refusal } from "./model.js"
@@ -19,11 +20,18 @@ const statusOf: Record<FaultKind, number> = {
 export const messageOf = (cause: unknown): string =>
   cause instanceof Error ? cause.message : typeof cause === "string" ? cause : "a value that is not an Error"
 
+const lineOf = ({ ptxLine, source }: FaultLocation): string => {
+  if (ptxLine === undefined) return ""
+  if (source !== undefined) return `, at PTX line ${ptxLine} (${source.file}:${source.line})`
+  return `, at PTX line ${ptxLine}. For the line of the source, build with --flag=-lineinfo, or compile with \`lineInfo\``
+}
+
 /** A test runner prints an error's message and seldom its fields. */
-const placeOf = ({ block, kernel, ptxLine, source, thread }: FaultLocation): string =>
-  `It happened in kernel ${kernel}, block (${block.join(", ")}), thread (${thread.join(", ")})` +
-  (ptxLine === undefined ? "" : `, at PTX line ${ptxLine}`) +
-  (source === undefined ? "" : ` (${source.file}:${source.line})`)
+const placeOf = (location: FaultLocation): string => {
+  const { block, kernel, thread } = location
+  const name = demangle(kernel)?.name ?? kernel
+  return `It happened in kernel ${name}, block (${block.join(", ")}), thread (${thread.join(", ")})${lineOf(location)}`
+}
 
 export const faultOf = (cause: unknown): Refusal => {
   if (cause instanceof Refusal) return cause

@@ -99,6 +99,8 @@ const captureBoth = <A, E, R>(effect: Effect.Effect<A, E, R>, check: () => Optio
  * with the arguments they had, one after another unless `parallel` is set. Other fibers are not affected, unless the
  * effect forks them. An upload, a download or a wait inside is `UnsupportedOperation`.
  *
+ * If it holds a `Communicator`'s calls, it waits until the other ranks capture theirs.
+ *
  * An index or a key in place of the options is ignored, so this works as the callback of `Effect.forEach`.
  *
  * ```ts

@@ -73,7 +73,7 @@ export const i64: Param<bigint | number> = scalarLayouts.i64
 export const u64: Param<bigint | number> = scalarLayouts.u64
 /** `bool` */
 export const bool: Param<boolean> = scalarLayouts.bool
-/** `__half`, a 16-bit float. Like every float it takes NaN and the infinities, but no finite number past its range. */
+/** `__half`, a 16-bit float. Like `bf16`, `f32` and `f64`, it takes NaN and the infinities, but no finite number past its range. */
 export const f16: Param<number> = scalarLayouts.f16
 /** `__nv_bfloat16`, a 16-bit float with nearly the range of `float`. */
 export const bf16: Param<number> = scalarLayouts.bf16

@@ -372,7 +372,11 @@ describe("a rank of the same thread", () => {
       const [self] = yield* allRanks({ timeout: "1 second" })
       const capturing = Effect.flatMap(ones(), (buffer) => CudaGraph.capture(add(self, buffer)))
       const fiber = yield* fork(
-        fails(CudaContext.use(capturing, self.context), "DeviceUnavailable", saying("to capture it for rank 1"))
+        fails(
+          CudaContext.use(capturing, self.context),
+          "DeviceUnavailable",
+          saying("for rank 1 to answer allReduce (sum) of 4 i32 in a capture", "a fiber each. If")
+        )
       )
       yield* aWhile
       yield* CudaContext.synchronize(self.context)

@@ -31,7 +31,7 @@ conformance("both forms", ({ test }) => {
       yield* refuses(collect(Pipeline.map(items, untyped(undefined) as typeof copying)), "options")
     }))
 
-  test("of Pipeline.ring agree, and it can still be the callback of an array's map", () =>
+  test("of Pipeline.ring agree, and it still runs as the callback of an array's map, though with no types", () =>
     Effect.gen(function* () {
       const items = Stream.make(1, 2)
       expect(yield* collect(Pipeline.ring(items, stages))).toEqual([10, 20])

@@ -4,8 +4,9 @@ import { once } from "node:events"
 import { describe, expect } from "@effect/vitest"
 import { Effect, Fiber, Layer } from "effect"
 import { Cuda, CudaContext, CudaEvent, CudaGraph, CudaStream, Device, DeviceBuffer, Ipc } from "effect-cuda"
-import { PrimaryContext } from "effect-cuda"
+import { Driver, PrimaryContext } from "effect-cuda"
 import { MockDriver } from "effect-cuda/testing"
+import { vi } from "vitest"
 import { readBufferHandle, readEventHandle, writeBufferHandle, writeEventHandle } from "../../src/engine/ipc/handles.js"
 import { fails, manualScope, onMock, read, refuses } from "../support/conformance.js"
 import { fork, interrupt, isRunning, itScopedLive, nextTurn } from "../support/effect.js"
@@ -59,6 +60,29 @@ describe("a damaged handle", () => {
         yield* refuses(Ipc.importBuffer(writeBufferHandle({ ...range, ...change })), "handle")
       }
       expect(yield* read(yield* Ipc.importBuffer(writeBufferHandle(range), "i32"))).toEqual([1, 2])
+    }))
+})
+
+describe("an import", () => {
+  test("fails, and leaves nothing open, if the exporter releases the buffer just as it is opened", () =>
+    Effect.gen(function* () {
+      const [other, scope] = [yield* mockProcess, yield* manualScope]
+      const handle = yield* other.run(scope.run(exported))
+      const { backend } = yield* Driver.Driver
+      const offload = backend.offload.bind(backend)
+      let opened = 0
+      vi.spyOn(backend, "offload").mockImplementation(async (context, name, ...args) => {
+        const status = await offload(context, name, ...args)
+        // The first to be opened is the table of exports.
+        if (name === "cuIpcOpenMemHandle_v2" && ++opened === 2) await Effect.runPromise(scope.close)
+        return status
+      })
+      yield* fails(Ipc.importBuffer(handle), "ResourceReleased", {
+        message: expect.stringContaining("has released it")
+      })
+      expect(yield* callsNamed("cuIpcCloseMemHandle")).toHaveLength(2)
+      // The exporter has broken its rule, and so does not end clean.
+      yield* other.kill
     }))
 })
 

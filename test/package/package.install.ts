@@ -78,7 +78,7 @@ describeFake("the package", ({ build }) => {
       const exported = entries.map(([, file]) => file.replace("./dist/", ""))
       const rest = ["cli/main.js", "layers/MockCompiler.js", "layers/MockDriver.js", "bundle/library.js"]
       expect(scriptsIn(dist).sort()).toEqual([...exported, ...rest].sort())
-      const top = ["CHANGELOG.md", "LICENSE", "README.md", "dist", "docs", "package.json"]
+      const top = ["CHANGELOG.md", "LICENSE", "README.md", "dist", "docs", "examples", "package.json"]
       expect(readdirSync(app.installed).sort()).toEqual(top)
       expect(readdirSync(join(app.installed, "docs"))).toContain("tutorial.md")
     })

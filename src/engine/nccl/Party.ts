@@ -92,11 +92,12 @@ export abstract class Party implements Batch<Rank> {
   }
 
   private describeWait(rank: Rank): string {
-    const where = `in ${describeCalls(rank, this)}`
+    const calls = describeCalls(rank, this)
     const verdict = rank.waiting === this ? review<Rank, Party>(this) : undefined
-    if (verdict?.type !== "incomplete") return `${where}. Another rank has stopped, or has made another call`
+    if (verdict?.type !== "incomplete") return `in ${calls}. Another rank has stopped, or has made another call`
     const absent = verdict.absent.map((other) => `rank ${other.rank}`).join(" and ")
-    return `${where} for ${absent}. Give each rank a fiber of its own, or put all their calls in one \`Communicator.group\``
+    const inOneGroup = this.manner === undefined ? ", or put all their calls in one `Communicator.group`" : ""
+    return `for ${absent} to answer ${calls}. Run the ranks concurrently, in a fiber each${inOneGroup}`
   }
 
   private stopWaiting(): void {

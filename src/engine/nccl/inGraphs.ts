@@ -17,7 +17,7 @@ import { admitAll, prerequisitesOfInputs, trustOnlyIfNotAborted, untilAbortsEnd 
 import { Party, ranksOf } from "./Party.js"
 
 class Capture extends Party {
-  readonly manner = "to capture it"
+  readonly manner = "in a capture"
 
   constructor(
     readonly step: CollectiveStep,
@@ -100,7 +100,7 @@ export const collectivesIn = (commands: ReadonlyArray<Command>): Array<RankCall>
   commands.flatMap((command) => (command instanceof CollectiveStep ? command.calls : []))
 
 class Replay extends Party {
-  readonly manner = "in a graph"
+  readonly manner = "in a graph's launch"
 
   constructor(
     private readonly graph: GraphImpl,

@@ -22,7 +22,7 @@ export interface Call<Rank> {
 /** Calls that start together: a single one, a group, or all those of a graph. */
 export interface Batch<Rank> {
   readonly calls: ReadonlyArray<Call<Rank>>
-  /** Words for how they are made, such as "in a graph". Ranks must agree on this too. */
+  /** Words for how they are made, such as "in a capture". Ranks must agree on this too. */
   readonly manner?: string | undefined
 }
 

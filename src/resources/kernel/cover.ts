@@ -1,10 +1,5 @@
 /** The part of `Kernel` that sizes a launch. */
 
-/** @inline */
-type XY = readonly [x: number, y: number]
-/** @inline */
-type XYZ = readonly [x: number, y: number, z: number]
-
 /** The default blocks. Each has 256 threads, and a warp runs along x, where neighbouring elements are in memory. */
 const BLOCK_1D = 256
 const BLOCK_2D = [32, 8] as const
@@ -24,7 +19,8 @@ const coverAxes = (counts: ReadonlyArray<unknown>, block: unknown = counts.lengt
 
 /**
  * A launch with a thread for each element, in one, two or three dimensions. The last blocks have threads to spare, and so
- * has the one block that a count of 0 gets, so the kernel must check its index.
+ * has the one block that a count of 0 gets, so the kernel must check its index. The second argument is the block, so give an
+ * image's width and height as one array.
  *
  * ```ts
  * Kernel.cover(1000) // { grid: 4, block: 256 }
@@ -39,7 +35,16 @@ export const cover = ((counts: unknown, block?: unknown) => {
   const side = block === undefined ? BLOCK_1D : block
   return { grid: blocksFor(counts, side), block: side }
 }) as {
-  (counts: XY, block?: XY): { readonly grid: XY; readonly block: XY }
-  (counts: XYZ, block?: XYZ): { readonly grid: XYZ; readonly block: XYZ }
+  (
+    counts: readonly [x: number, y: number],
+    block?: readonly [x: number, y: number]
+  ): { readonly grid: readonly [x: number, y: number]; readonly block: readonly [x: number, y: number] }
+  (
+    counts: readonly [x: number, y: number, z: number],
+    block?: readonly [x: number, y: number, z: number]
+  ): {
+    readonly grid: readonly [x: number, y: number, z: number]
+    readonly block: readonly [x: number, y: number, z: number]
+  }
   (count: number, block?: number): { readonly grid: number; readonly block: number }
 }
