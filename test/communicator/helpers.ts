@@ -23,11 +23,18 @@ export const onDevices = (count: number) => onMock({ devices: Array(count).fill(
 export const inEach = <A, E, R>(ranks: ReadonlyArray<Self>, body: (self: Self) => Effect.Effect<A, E, R>) =>
   Effect.forEach(ranks, (self) => CudaContext.use(body(self), self.context), { concurrency: "unbounded" })
 
+/** `cuCtxSynchronize` holds up every request until the whole device is idle, so not even an aborted rank may close with it. */
+const expectNoWaitForWholeDevice = Effect.map(MockDriver.calls, (calls) =>
+  expect(calls.filter(({ name }) => name === "cuCtxSynchronize")).toEqual([])
+)
+
 /** Runs an effect on a machine of its own, which must end clean. */
 export const inOwnProcess = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
-  Effect.provide(
-    Effect.tap(Effect.provide(Effect.scoped(effect), Layer.provideMerge(Cuda.layer(), Nccl.layer())), expectClean),
-    MockDriver.layer()
+  Effect.scoped(effect).pipe(
+    Effect.provide(Layer.provideMerge(Cuda.layer(), Nccl.layer())),
+    Effect.tap(expectClean),
+    Effect.tap(expectNoWaitForWholeDevice),
+    Effect.provide(MockDriver.layer())
   )
 
 /** Each body is one rank, on a machine of its own. */

@@ -81,9 +81,11 @@ export class Waits implements Polled {
   *drain(sequence: number): Task<void> {
     try {
       yield* this.reach(sequence)
-    } catch {
+    } catch (error) {
       const { calls, health } = this.stream.core
       if (sequence <= this.stream.progress.completed) return
+      // A wait fails with this only when the work is over.
+      if (this.stream.isDead && error === this.stream.causeOfDeath) return
       if (health.fault !== undefined || !(yield* health.stillExists())) return
       // A last resort, since it keeps every other call waiting until the device is idle.
       yield* calls.slow("cuCtxSynchronize")
