@@ -11,10 +11,9 @@
  * @module
  */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import type { Inspectable } from "effect/Inspectable"
 import type { Pipeable } from "effect/Pipeable"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import { type ContextImpl, contextOf } from "../engine/context/Context.js"
 import type { ElementType } from "../engine/memory/types.js"
 import * as Library from "../engine/nccl/Library.js"
@@ -29,10 +28,9 @@ import { type Nccl, ncclLocationIn } from "./communicator/service.js"
 import type { CudaContext } from "./CudaContext.js"
 import type { DeviceBuffer } from "./DeviceBuffer.js"
 import type { Driver } from "./Driver.js"
-import { forkScope } from "./internal/adapter/index.js"
 import type { DurationInput } from "./internal/adapter/types.js"
 import { attempt, run, traced, withChecks } from "./internal/bridge.js"
-import { inScope } from "./internal/lifetime.js"
+import { inScope, withScopeKeptOnSuccess } from "./internal/lifetime.js"
 import { backendIn, contextIn } from "./internal/services.js"
 import { retain } from "./PrimaryContext.js"
 
@@ -106,10 +104,7 @@ const untilJoined = (rank: Rank) => run<void, ResourceError | AnyLibraryMissing>
 
 /** If the effect fails or is interrupted, what it acquired is released at once, and not with the caller's scope. */
 const allOrNothing = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>): Effect.Effect<A, E, Scope.Scope> =>
-  Effect.gen(function* () {
-    const scope = yield* forkScope(yield* Effect.scope)
-    return yield* Effect.onError(inScope(effect, scope), (cause) => Scope.close(scope, Exit.failCause(cause)))
-  })
+  withScopeKeptOnSuccess((scope) => inScope(effect, scope))
 
 /**
  * Joins the `CudaContext` to the other ranks as one of them, until the scope closes. It waits for them all, and only the

@@ -240,7 +240,7 @@ export class GraphImpl extends PublicObject implements Command, Releasable {
     this.partitionBuilds.retireAll()
     this.recorded = recorded
     this.plan = plan
-    this.collectives = plan.nodes === undefined ? collectivesIn(plan.steps.map(({ command }) => command)) : []
+    this.collectives = plan.nodes === undefined ? collectivesIn(plan.steps) : []
     this.version = version
     this.stepAccesses = stepAccesses
     this.replayWeight = replayWeight(plan)

@@ -111,7 +111,7 @@ export function* buildGraph(context: ContextImpl, plan: Plan): Task<DriverGraph>
   const { core } = context
   const hasPriorities = plan.steps.some(hasPriority)
   yield* context.ready()
-  const ranks = callersOf(collectivesIn(plan.steps.map(({ command }) => command)))
+  const ranks = callersOf(collectivesIn(plan.steps))
   for (const rank of ranks) rank.assertUsable()
   const lessors = ranks.map(({ graphs }) => graphs)
   const lease = ranks.length === 0 ? undefined : new GraphLease(core.backend, lessors)

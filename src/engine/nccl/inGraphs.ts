@@ -96,8 +96,8 @@ export const withdrawCollectives = (steps: ReadonlyArray<Step>): void => {
   for (const { command } of steps) if (command instanceof CollectiveStep) command.withdraw()
 }
 
-export const collectivesIn = (commands: ReadonlyArray<Command>): Array<RankCall> =>
-  commands.flatMap((command) => (command instanceof CollectiveStep ? command.calls : []))
+export const collectivesIn = (steps: ReadonlyArray<Step>): Array<RankCall> =>
+  steps.flatMap(({ command }) => (command instanceof CollectiveStep ? command.calls : []))
 
 class Replay extends Party {
   readonly manner = "in a graph's launch"

@@ -4,20 +4,18 @@ import { cuda } from "../cuda/descriptor.js"
 import type { Installation } from "../ffi/Descriptor.js"
 import { NativeLibrary } from "../ffi/NativeLibrary.js"
 import { probeLibrary } from "../ffi/probe/index.js"
+import { searchFor } from "../toolkit/locate.js"
 import { cublas, type Search } from "./descriptor.js"
 
-const searchFor = ({ location, newestMajor }: CublasChoice): Search => {
-  const { arch, env, platform } = process
-  return { arch, env, platform, library: location || undefined, newestMajor }
-}
+const searchOf = ({ location, newestMajor }: CublasChoice): Search => ({ ...searchFor(location), newestMajor })
 
 /** `driverPath` is the driver library that is loaded, through which the library's thread binds a context. */
 export const makeCublas = (choice: CublasChoice, driverPath: string): CublasLibrary =>
-  new NativeLibrary(cublas, searchFor(choice), { driver: { path: driverPath, abi: cuda.abi } })
+  new NativeLibrary(cublas, searchOf(choice), { driver: { path: driverPath, abi: cuda.abi } })
 
 /** The copy that `makeCublas` would load. It never rejects, and loads nothing into this process. */
 export const probeCublas = async (choice: CublasChoice): Promise<Installation | undefined> => {
-  const candidates = await cublas.candidates(searchFor(choice)).catch(() => [])
+  const candidates = await cublas.candidates(searchOf(choice)).catch(() => [])
   const found = await probeLibrary({ candidates, versionCall: "cublasLtGetVersion", hasOutParameter: false })
   if (found === undefined) return undefined
   // 13.1.0 is 130100.

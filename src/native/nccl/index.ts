@@ -4,14 +4,9 @@ import { cuda } from "../cuda/descriptor.js"
 import type { Installation } from "../ffi/Descriptor.js"
 import { NativeLibrary } from "../ffi/NativeLibrary.js"
 import { probeLibrary } from "../ffi/probe/index.js"
-import type { Search } from "../toolkit/locate.js"
+import { searchFor } from "../toolkit/locate.js"
 import { decodeVersion } from "./constants.js"
 import { nccl } from "./descriptor.js"
-
-const searchFor = (location: string): Search => {
-  const { arch, env, platform } = process
-  return { arch, env, platform, library: location || undefined }
-}
 
 /** `driverPath` is the driver library that is loaded, through which the library's thread binds a context. */
 export const makeNccl = (location: string, driverPath: string): NcclLibrary =>

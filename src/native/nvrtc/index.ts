@@ -1,12 +1,12 @@
 /** NVRTC, NVIDIA's run-time compiler: finding it, and running it. */
 import type { Installation } from "../ffi/Descriptor.js"
+import { searchFor } from "../toolkit/locate.js"
 import type { Choice, Unsupported } from "./choose.js"
 import type { Need } from "./protocol.js"
 import { Toolchain } from "./Toolchain.js"
 
 /** `library` is a file or a folder, and then the only place searched. */
-export const makeToolchain = (library: string | undefined): Toolchain =>
-  new Toolchain({ library: library || undefined, platform: process.platform, arch: process.arch, env: process.env })
+export const makeToolchain = (library: string | undefined): Toolchain => new Toolchain(searchFor(library))
 
 const PROBE_MILLIS = 10_000
 

@@ -1,5 +1,6 @@
 /** NVTX on this machine: loading it, and marking ranges with it. */
 import { NativeLibrary } from "../ffi/NativeLibrary.js"
+import { searchFor } from "../toolkit/locate.js"
 import { nvtx } from "./descriptor.js"
 
 /** Starts a range, and gives the function that ends it. Only that function's first call does anything. */
@@ -13,8 +14,7 @@ const withoutNul = (name: string) => name.replaceAll("\0", "\uFFFD")
  * There is nothing to release: the thread is gone when this ends, and a library stays for the life of the process.
  */
 export const loadNvtx = async (location: string): Promise<StartRange> => {
-  const { arch, env, platform } = process
-  const library = new NativeLibrary(nvtx, { arch, env, platform, library: location || undefined })
+  const library = new NativeLibrary(nvtx, searchFor(location))
   try {
     const { api } = await library.load()
     // NVTX loads the profiler's own library in its first call. Older versions have no `nvtxInitialize` to do that with.

@@ -8,6 +8,12 @@ export interface Search extends Host {
   readonly library: string | undefined
 }
 
+/** A search of this machine. `location` is the only file or folder to try, or empty for the usual places. */
+export const searchFor = (location: string | undefined): Search => {
+  const { arch, env, platform } = process
+  return { arch, env, platform, library: location || undefined }
+}
+
 /** How to recognise one library. */
 export interface Naming {
   /** Its folder under `nvidia/` in pip's packages for CUDA 12. Those for CUDA 13 share one folder. */

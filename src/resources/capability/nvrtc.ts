@@ -5,10 +5,10 @@ import { isKnownIdeal, type Unsupported } from "../../native/nvrtc/choose.js"
 import { probeNvrtcFor } from "../../native/nvrtc/index.js"
 import type { Need } from "../../native/nvrtc/protocol.js"
 import type { DeviceReport, DriverReport, Library } from "../Capability.js"
-import { configString } from "../internal/adapter/index.js"
+import { configuredLocation } from "../internal/libraryLocation.js"
 
 /** The only place to look for NVRTC, or empty. */
-export const nvrtcLocation = Effect.orElseSucceed(configString("EFFECT_CUDA_NVRTC"), () => "")
+export const nvrtcLocation = configuredLocation("EFFECT_CUDA_NVRTC")
 
 export const needOf = ({ driver }: DriverReport, { computeCapability }: DeviceReport): Need => ({
   target: { device: architectureOf(computeCapability), cubin: true },

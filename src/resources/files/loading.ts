@@ -1,7 +1,6 @@
 /** What the functions that load buffers from files share. */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import { localPath } from "../../compiler/localPath.js"
 import type { DeviceRange } from "../../engine/memory/ranges.js"
 import type { ResourceError } from "../../errors/CudaError.js"
@@ -9,8 +8,7 @@ import { mustBe } from "../../errors/validate.js"
 import { allocate, rangeOf } from "../buffer/allocate.js"
 import type { CudaContext } from "../CudaContext.js"
 import type { ElementType } from "../Element.js"
-import { forkScope } from "../internal/adapter/index.js"
-import { inScope } from "../internal/lifetime.js"
+import { inScope, withScopeKeptOnSuccess } from "../internal/lifetime.js"
 import { acquireInScope } from "../internal/sharedFinalizer.js"
 
 export const checkPath = (path: unknown): string => {
@@ -30,8 +28,7 @@ export const allOrNothing = <A, E, R>(
   load: (allocate: Allocate) => Effect.Effect<A, E, R>
 ): Effect.Effect<A, E, Exclude<R, Scope.Scope> | Scope.Scope> =>
   Effect.uninterruptibleMask((restore) =>
-    Effect.gen(function* () {
-      const buffers = yield* forkScope(yield* Effect.scope)
+    withScopeKeptOnSuccess((buffers) => {
       const allocateInScope: Allocate = (type, length) =>
         inScope(
           Effect.map(
@@ -40,8 +37,6 @@ export const allOrNothing = <A, E, R>(
           ),
           buffers
         )
-      return yield* Effect.onError(restore(Effect.scoped(load(allocateInScope))), (cause) =>
-        Scope.close(buffers, Exit.failCause(cause))
-      )
+      return restore(Effect.scoped(load(allocateInScope)))
     })
   )

@@ -9,6 +9,7 @@ interface Options {
   readonly library?: string | URL | undefined
 }
 
+/** The path in a variable of the configuration, or empty if it has none. */
 export const configuredLocation = (variable: string): Effect.Effect<string> =>
   Effect.orElseSucceed(configString(variable), () => "")
 

@@ -3,6 +3,7 @@
  * interrupted. That is why each resource wraps it in `Effect.uninterruptibleMask`, and passes `restore` in.
  */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import type { ContextImpl } from "../../engine/context/Context.js"
 import type { Releasable } from "../../engine/Resource.js"
@@ -10,7 +11,7 @@ import { Job } from "../../engine/scheduling/Job.js"
 import type { Task } from "../../engine/scheduling/task.js"
 import type { ResourceError } from "../../errors/CudaError.js"
 import type { CudaContext } from "../CudaContext.js"
-import { type Caller, detachedRunner } from "./adapter/index.js"
+import { type Caller, detachedRunner, forkScope } from "./adapter/index.js"
 import { logFailedRelease, type Restore, run, supervise } from "./bridge.js"
 import { pauseAfterRelease } from "./releasePace.js"
 import { contextIn } from "./services.js"
@@ -90,3 +91,12 @@ export const inScope = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   scope: Scope.Scope
 ): Effect.Effect<A, E, Exclude<R, Scope.Scope>> => Effect.provideService(effect, Scope.Scope, scope)
+
+/** Gives `use` a scope that lasts as long as the caller's, but closes at once if `use` fails or is interrupted. */
+export const withScopeKeptOnSuccess = <A, E, R>(
+  use: (scope: Scope.Scope) => Effect.Effect<A, E, R>
+): Effect.Effect<A, E, R | Scope.Scope> =>
+  Effect.gen(function* () {
+    const scope = yield* forkScope(yield* Effect.scope)
+    return yield* Effect.onError(use(scope), (cause) => Scope.close(scope, Exit.failCause(cause)))
+  })

@@ -1,8 +1,9 @@
 /** Reads the options that the compilers' Layers have in common. `layer` is the module's name, for warnings. */
 import * as Effect from "effect/Effect"
 import { localPath } from "../../../compiler/localPath.js"
-import { catchAll, configString } from "../adapter/index.js"
+import { catchAll } from "../adapter/index.js"
 import type { FileSystem } from "../adapter/types.js"
+import { configuredLocation } from "../libraryLocation.js"
 import { FileSystemTag } from "../readFile.js"
 import { defaultDirectory, type DiskCache, makeDiskCache, noDiskCache } from "./diskCache.js"
 
@@ -16,7 +17,7 @@ export const pathSetting = (layer: string, option: string, given: unknown, varia
     if (given !== undefined && given !== "") {
       yield* Effect.logWarning(`${layer}: ${option} must be a path or a file: URL. Using the default instead of`, given)
     }
-    return yield* Effect.orElseSucceed(configString(variable), () => "")
+    return yield* configuredLocation(variable)
   })
 
 interface CacheOptions {
